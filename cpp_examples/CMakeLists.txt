@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+project(logitkit_examples C CXX)
+
+set(LOGITKIT_MODEL "" CACHE FILEPATH "The demo model, which `./run model` prints")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+
+include(../cmake/BuildLogitkit.cmake)
+find_package(llama QUIET)
+if(LINUX)
+    # libllama has no search path for ggml, and only the older kind of path is inherited.
+    add_link_options(LINKER:--disable-new-dtags)
+endif()
+enable_testing()
+
+# example(NAME SOURCE LIBRARY...)
+function(example name source)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+# model_test(PROGRAM [ARGUMENT...]) runs a program on the model, or says that it was skipped.
+function(model_test name)
+    if(llama_FOUND AND LOGITKIT_MODEL)
+        add_test(NAME ${name} COMMAND ${name} ${LOGITKIT_MODEL} ${ARGN})
+    else()
+        set(reason "skipped: it needs llama.cpp in CMAKE_PREFIX_PATH, and LOGITKIT_MODEL")
+        add_test(NAME ${name} COMMAND sh -c "echo '${reason}'; test -n \"$CI\" || exit 77; exit 1")
+        set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+    endif()
+endfunction()
+
+example(top_k top_k.c logitkit::static)
+add_test(NAME top_k COMMAND top_k)
+set_tests_properties(top_k PROPERTIES PASS_REGULAR_EXPRESSION
+    "cat  -0.4402.*dog  -1.4402.*fish -2.4402.*refused: the logit at index 2 is NaN")
+
+if(llama_FOUND)
+    example(demo demo.cpp logitkit::shared llama)
+    # The baseline that the demo times gets its best build.
+    target_compile_options(demo PRIVATE -O3 -march=native)
+    example(dump_rows tools/dump_rows.cpp logitkit::shared llama)
+endif()
+model_test(demo)
+
+add_subdirectory(tests)

@@ -1,0 +1,87 @@
+// A llama.cpp model with one sequence: the plumbing that every example needs.
+#pragma once
+
+#include <llama-cpp.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+class Model {
+public:
+    static constexpr size_t context_size = 2048;
+
+    explicit Model(const std::string &path) {
+        llama_log_set(
+            [](ggml_log_level level, const char *text, void *) {
+                if (level == GGML_LOG_LEVEL_ERROR)
+                    std::fputs(text, stderr);
+            },
+            nullptr);
+        llama_backend_init();
+        model_.reset(llama_model_load_from_file(path.c_str(), llama_model_default_params()));
+        if (!model_)
+            throw std::runtime_error("cannot load the model " + path);
+
+        llama_context_params params = llama_context_default_params();
+        params.n_ctx = params.n_batch = context_size;
+        params.n_threads = params.n_threads_batch =
+            std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
+        context_.reset(llama_init_from_model(model_.get(), params));
+        if (!context_)
+            throw std::runtime_error("cannot create a context for " + path);
+    }
+
+    llama_context *context() const { return context_.get(); }
+    const llama_vocab *vocab() const { return llama_model_get_vocab(model_.get()); }
+    size_t n_vocab() const { return llama_vocab_n_tokens(vocab()); }
+
+    std::vector<llama_token> tokenize(const std::string &text) const {
+        const auto tokenize_into = [&](llama_token *tokens, int32_t capacity) {
+            return llama_tokenize(vocab(), text.data(), text.size(), tokens, capacity, true, true);
+        };
+        std::vector<llama_token> tokens(-tokenize_into(nullptr, 0));
+        tokenize_into(tokens.data(), tokens.size());
+        return tokens;
+    }
+
+    // One user turn in the model's chat template, or the bare text if it has none.
+    std::vector<llama_token> chat_prompt(const std::string &user_text) const {
+        const char *chat_template = llama_model_chat_template(model_.get(), nullptr);
+        const llama_chat_message message{"user", user_text.c_str()};
+        const auto apply_into = [&](char *text, int32_t capacity) {
+            return llama_chat_apply_template(chat_template, &message, 1, true, text, capacity);
+        };
+        const int32_t length = chat_template ? apply_into(nullptr, 0) : -1;
+        if (length < 0)
+            return tokenize(user_text);
+        std::string text(length + 1, '\0');
+        apply_into(text.data(), text.size());
+        text.resize(length);
+        return tokenize(text);
+    }
+
+    // Appends tokens to the sequence. The last one's logits are valid until the next call.
+    const float *decode(std::vector<llama_token> tokens) {
+        n_decoded_ += tokens.size();
+        if (n_decoded_ > context_size)
+            throw std::runtime_error(std::to_string(n_decoded_) + " tokens exceed the context of " +
+                                     std::to_string(context_size));
+        if (llama_decode(context(), llama_batch_get_one(tokens.data(), tokens.size())) != 0)
+            throw std::runtime_error("llama_decode failed");
+        return llama_get_logits_ith(context(), -1);
+    }
+
+    void clear() {
+        llama_memory_clear(llama_get_memory(context()), true);
+        n_decoded_ = 0;
+    }
+
+private:
+    llama_model_ptr model_;
+    llama_context_ptr context_;
+    size_t n_decoded_ = 0;
+};

@@ -1,0 +1,106 @@
+# shellcheck shell=bash
+# What ./run needs from outside the checkout. Each need_ function does nothing the second time.
+
+cache=$(realpath -m "${LOGITKIT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/logitkit}")
+build=$PWD/build
+export PYTHONDONTWRITEBYTECODE=1
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+fail() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+need_cargo() {
+    command -v cargo >/dev/null || fail "cargo is missing: install Rust 1.94 or later (https://rustup.rs)"
+}
+
+# Installs Debian packages if it may, and otherwise names them.
+need_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "this step needs what Debian calls: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        sudo -n true 2>/dev/null || fail "please run: sudo apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_python REQUIREMENTS sets $venv.
+need_python() {
+    venv=$cache/venv
+    if [[ ! -x $venv/bin/pip ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
+        python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+            fail "Python 3.11 or later is needed"
+        python3 -m venv "$venv"
+    fi
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$1" >&2
+}
+
+# need_model q8_0|f32 sets $model.
+need_model() {
+    [[ $1 == q8_0 || $1 == f32 ]] || fail "the model comes as q8_0 or f32, not '$1'"
+    model=$cache/smollm2-135m-$1.gguf
+    [[ ! -f $model ]] || return 0
+    say "fetching SmolLM2-135M-Instruct (269 MB) and converting it to $1"
+    need_python tools/model/requirements.txt
+    "$venv/bin/python" tools/model/convert.py "$1" "$cache/smollm2" "$model"
+}
+
+# Sets and exports $LLAMA_PREFIX.
+need_llama() {
+    [[ -z ${LLAMA_PREFIX:-} ]] || return 0
+    need_packages libclang-dev
+    # The build is for this CPU alone, and a cache may be shared with or moved to another.
+    local cpu
+    cpu=$(rustc --print cfg -C target-cpu=native | cksum | cut -d' ' -f1)
+    local folder=$cache/llama-$cpu
+    [[ -d $folder ]] || say "building llama.cpp, once; it takes a few minutes"
+    LLAMA_PREFIX=$(RUSTFLAGS="-C target-cpu=native" cargo run --quiet --release --locked \
+        --manifest-path tools/llama/Cargo.toml --target-dir "$folder")
+    export LLAMA_PREFIX
+}
+
+# build_examples [TARGET] builds cpp_examples in $build, and sets $model.
+build_examples() {
+    need_cargo
+    need_packages build-essential cmake nlohmann-json3-dev
+    need_model q8_0
+    need_llama
+    say "building logitkit and the examples"
+    cmake -S cpp_examples -B "$build" --log-level=WARNING -U 'llama_*' -U 'ggml_*' -U 'GGML*' \
+        -DCMAKE_PREFIX_PATH="$LLAMA_PREFIX" -DCMAKE_REQUIRE_FIND_PACKAGE_llama=ON \
+        -DLOGITKIT_MODEL="$model" >&2
+    cmake --build "$build" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "${1:-all}" >&2
+}
+
+# Exports $LOGITKIT_REAL_ROWS, a file of the demo model's logits.
+need_real_rows() {
+    build_examples dump_rows
+    export LOGITKIT_REAL_ROWS=$build/real-rows.bin
+    "$build/dump_rows" "$model" "$LOGITKIT_REAL_ROWS"
+}
+
+generate_header() {
+    local version=0.29.4
+    local cbindgen=$cache/cbindgen-$version/bin/cbindgen
+    if [[ ! -x $cbindgen ]]; then
+        say "building cbindgen $version"
+        need_cargo
+        cargo install --quiet --locked --debug --root "$cache/cbindgen-$version" "cbindgen@$version"
+    fi
+    "$cbindgen" --quiet --config cbindgen.toml --output "$1" src/ffi/mod.rs
+}

@@ -1,0 +1,95 @@
+//! The crate's one error type.
+
+use std::borrow::Cow;
+use std::collections::TryReserveError;
+use std::fmt;
+
+/// The result of a call that can fail. A failed call changes no state.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The class of an [`Error`], for callers that react to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument is missing, out of range or past a stated limit.
+    InvalidArgument,
+    /// A row is empty, or holds NaN or +inf.
+    InvalidLogits,
+    /// Every token of a row is masked.
+    AllMasked,
+    /// An output buffer is too small.
+    BufferTooSmall,
+    /// Memory or a thread could not be had.
+    OutOfMemory,
+    /// This CPU cannot do what was asked.
+    Unsupported,
+    /// A bug in this crate, caught at the C boundary.
+    Internal,
+}
+
+/// A failure, with a message that names its cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: Cow<'static, str>,
+}
+
+impl Error {
+    pub(crate) const OUT_OF_MEMORY: Self = Self {
+        kind: ErrorKind::OutOfMemory,
+        message: Cow::Borrowed("out of memory"),
+    };
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
+        let message = message.into();
+        Self { kind, message }
+    }
+
+    /// Says where in a larger input the failure lies.
+    pub(crate) fn at(self, place: impl fmt::Display) -> Self {
+        Self::new(self.kind, format!("{place}: {}", self.message))
+    }
+
+    /// The class of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        Self::OUT_OF_MEMORY
+    }
+}
+
+/// An `InvalidArgument` error with a formatted message.
+macro_rules! invalid {
+    ($($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::InvalidArgument, format!($($message)+))
+    };
+}
+
+/// Returns an `InvalidArgument` error unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::invalid!($($message)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, invalid};
+
+pub(crate) fn check_limit(name: &str, count: usize, limit: usize) -> Result<()> {
+    ensure!(count <= limit, "{name} is {count}; the limit is {limit}");
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The boundary that no panic crosses.
+
+use std::cell::Cell;
+use std::ffi::c_char;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::status::{LGK_OK, lgk_status, status_of};
+use crate::{Error, ErrorKind, Result};
+
+const MESSAGE_CAPACITY: usize = 512;
+
+thread_local! {
+    // A plain array, so that reporting needs no memory and works while the thread shuts down.
+    static MESSAGE: Cell<[u8; MESSAGE_CAPACITY]> = const { Cell::new([0; MESSAGE_CAPACITY]) };
+}
+
+pub(super) fn last_message() -> *const c_char {
+    MESSAGE.with(|message| message.as_ptr().cast())
+}
+
+/// Runs the body of an exported function.
+pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => LGK_OK,
+        Ok(Err(error)) => report(&error),
+        Err(panic) => report_panic(&*panic),
+    }
+}
+
+#[cold]
+fn report_panic(panic: &(dyn std::any::Any + Send)) -> lgk_status {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let cause = formatted
+        .or(panic.downcast_ref::<&str>().copied())
+        .unwrap_or("a panic");
+    report(&Error::new(
+        ErrorKind::Internal,
+        format!("a bug in logitkit: {cause}"),
+    ))
+}
+
+#[cold]
+fn report(error: &Error) -> lgk_status {
+    let mut message = [0; MESSAGE_CAPACITY];
+    // A message that is too long is cut, and then cut back to a whole character.
+    let _ = write!(&mut message[..MESSAGE_CAPACITY - 1], "{error}");
+    if let Err(cut) = str::from_utf8(&message) {
+        message[cut.valid_up_to()] = 0;
+    }
+    MESSAGE.set(message);
+    status_of(error)
+}
+
+/// A handle's state, which is refused once a panic may have left it half changed.
+#[derive(Debug)]
+pub(super) struct Guarded<T> {
+    value: T,
+    is_changing: bool,
+}
+
+impl<T> Guarded<T> {
+    pub(super) fn new(value: T) -> Self {
+        Self {
+            value,
+            is_changing: false,
+        }
+    }
+
+    pub(super) fn get(&self) -> Result<&T> {
+        if self.is_changing {
+            let message = "an earlier internal error poisoned this handle; free it";
+            return Err(Error::new(ErrorKind::Internal, message));
+        }
+        Ok(&self.value)
+    }
+
+    pub(super) fn change<R>(&mut self, change: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        self.get()?;
+        self.is_changing = true;
+        let result = change(&mut self.value);
+        self.is_changing = false;
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ffi::LGK_INTERNAL_ERROR;
+
+    fn message() -> String {
+        let bytes = MESSAGE.get();
+        let text = std::ffi::CStr::from_bytes_until_nul(&bytes).unwrap();
+        text.to_str().unwrap().to_owned()
+    }
+
+    #[test]
+    fn a_panic_becomes_a_status_and_poisons_the_handle() {
+        let mut handle = Guarded::new(0);
+        assert_eq!(
+            guard(|| handle.change(|_| panic!("lost"))),
+            LGK_INTERNAL_ERROR
+        );
+        assert_eq!(message(), "a bug in logitkit: lost");
+        assert_eq!(guard(|| handle.get().map(drop)), LGK_INTERNAL_ERROR);
+        assert!(message().contains("poisoned"));
+    }
+
+    #[test]
+    fn an_error_does_not_poison_the_handle() {
+        let mut handle = Guarded::new(7);
+        assert!(
+            handle
+                .change(|_| Err::<(), _>(Error::OUT_OF_MEMORY))
+                .is_err()
+        );
+        assert_eq!(handle.get(), Ok(&7));
+    }
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        guard(|| Err(Error::new(ErrorKind::InvalidArgument, "é".repeat(400))));
+        assert_eq!(message(), "é".repeat(255));
+    }
+}

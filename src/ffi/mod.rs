@@ -1,0 +1,47 @@
+//! The C ABI, from which `include/logitkit.h` is generated. It checks and converts; the logic is
+//! in the modules that it calls.
+//!
+//! # Safety
+//!
+//! Every function has the same contract. A pointer is NULL, which is reported unless it is
+//! allowed, or is valid for its stated length for the whole call. A handle is one that this
+//! library made and has not freed, and is used within its type's thread rule.
+
+#![allow(non_camel_case_types)]
+#![allow(
+    clippy::missing_safety_doc,
+    reason = "the contract is stated once, above"
+)]
+
+mod guard;
+mod pointers;
+mod versioned;
+
+// In the order of the header.
+mod status;
+
+mod library;
+
+mod rows;
+
+mod probs;
+
+mod pool;
+
+mod vocab;
+
+mod logprobs;
+
+mod positions;
+
+mod json;
+
+pub use json::*;
+pub use library::*;
+pub use logprobs::*;
+pub use pool::*;
+pub use positions::*;
+pub use probs::*;
+pub use rows::*;
+pub use status::*;
+pub use vocab::*;

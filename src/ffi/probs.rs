@@ -1,0 +1,317 @@
+//! Probabilities straight from logits. These calls have no handle, and any thread may make them.
+
+use ndarray::{ArrayViewMut2, ShapeBuilder};
+
+use super::guard::guard;
+use super::pointers::{Output, check_capacity, optional_slice, product, slice, span};
+use super::pool::{lgk_pool, pool_from};
+use super::rows::{CallerRows, lgk_rows};
+use super::status::{LGK_OK, lgk_status, status_of};
+use super::versioned::{self, Filled, check_reserved, versioned};
+use crate::error::{ensure, invalid};
+use crate::token::check_vocab_size;
+use crate::{Entry, Error, Query, Result, Rows, Scale, Scanner, Scores, TokenLogprob};
+
+/// How a token's value is given. Fields named `logprob` hold it whatever the scale.
+pub type lgk_scale = u32;
+/// The natural log of its probability.
+pub const LGK_SCALE_LOGPROB: lgk_scale = 0;
+/// Its probability. Those below 1e-38 of the best token's may be given as 0.
+pub const LGK_SCALE_PROBABILITY: lgk_scale = 1;
+/// Its logit. This spares the pass its exponentials.
+pub const LGK_SCALE_LOGIT: lgk_scale = 2;
+
+pub(super) fn scale_from(name: &str, scale: lgk_scale) -> Result<Scale> {
+    match scale {
+        LGK_SCALE_LOGPROB => Ok(Scale::Logprob),
+        LGK_SCALE_PROBABILITY => Ok(Scale::Probability),
+        LGK_SCALE_LOGIT => Ok(Scale::Logit),
+        _ => Err(invalid!(
+            "{name} is {scale}, which is no LGK_SCALE_ constant"
+        )),
+    }
+}
+
+/// A token and its logprob.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct lgk_token_logprob {
+    /// The token.
+    pub id: i32,
+    /// Never above 0.
+    pub logprob: f32,
+}
+
+/// A token, its logprob and its place in its row.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
+pub struct lgk_entry {
+    /// The token.
+    pub id: i32,
+    /// -inf if the token is masked.
+    pub logprob: f32,
+    /// 1 for the best token. Of equal logits the lower id ranks first.
+    pub rank: u32,
+}
+
+// Results are copied out as they are.
+const _: () = assert!(size_of::<lgk_token_logprob>() == size_of::<TokenLogprob>());
+const _: () = assert!(size_of::<lgk_entry>() == size_of::<Entry>());
+
+/// What to find in each row.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_query {
+    /// Set by lgk_query_init.
+    pub struct_size: usize,
+    /// How many of the best tokens to list. Default 0; more than the vocabulary is fine.
+    pub k: usize,
+    /// Tokens whose values are wanted wherever they rank.
+    pub ids: *const i32,
+    /// Their number. Default 0.
+    pub n_ids: usize,
+    /// Default LGK_SCALE_LOGPROB.
+    pub scale: lgk_scale,
+    /// Must be 0.
+    pub reserved: u32,
+}
+versioned!(lgk_query through reserved: u32);
+
+pub(super) unsafe fn query_from<'a>(query: *const lgk_query) -> Result<Query<'a>> {
+    // SAFETY: the caller's contract.
+    let query = unsafe { versioned::read_or_initial("query", query) }?;
+    check_reserved("query", query.reserved)?;
+    Ok(Query {
+        k: query.k,
+        // SAFETY: the caller's contract.
+        ids: unsafe { slice("query.ids", query.ids, query.n_ids) }?,
+        scale: scale_from("query.scale", query.scale)?,
+        entropy: false,
+    })
+}
+
+/// The caller's arrays for lgk_rows_score. Those that the call does not need may be NULL.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_scores {
+    /// Set by lgk_scores_init.
+    pub struct_size: usize,
+    /// n_rows * top_capacity items, needed if k > 0: each row's best tokens, best first.
+    pub top: *mut lgk_token_logprob,
+    /// The room for each row in `top`.
+    pub top_capacity: usize,
+    /// Set by the call: the least `top_capacity` that will do, which is min(k, n_vocab).
+    pub top_needed: usize,
+    /// n_rows items, needed if k > 0: how many tokens each row listed. Masked ones never are.
+    pub n_top: *mut usize,
+    /// n_rows items, needed if there are chosen tokens.
+    pub chosen: *mut lgk_entry,
+    /// n_rows * n_ids items, needed if the query has ids: their values.
+    pub id_logprobs: *mut f32,
+    /// n_rows items, or NULL: the entropy in nats. It takes a second pass over the row.
+    pub entropy: *mut f32,
+    /// n_rows items, or NULL: each row's own status.
+    pub statuses: *mut lgk_status,
+}
+versioned!(lgk_scores through statuses: *mut lgk_status);
+
+/// Sets the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_query_init(query: *mut lgk_query, struct_size: usize) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(query, struct_size) }
+}
+
+/// Sets every array to NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_scores_init(
+    scores: *mut lgk_scores,
+    struct_size: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(scores, struct_size) }
+}
+
+/// Writes the best `k` tokens of a row to `top`, best first, and their number to `n_top`. That is
+/// less than `k` if fewer are unmasked. `top` has room for min(k, n_vocab) items.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_top_logprobs(
+    logits: *const f32,
+    n_vocab: usize,
+    k: usize,
+    top: *mut lgk_token_logprob,
+    n_top: *mut usize,
+) -> lgk_status {
+    guard(|| {
+        check_vocab_size(n_vocab)?;
+        // SAFETY: the caller's contract.
+        let (logits, top, n_top) = unsafe {
+            (
+                slice("logits", logits, n_vocab)?,
+                Output::array("top", top.cast::<TokenLogprob>(), k.min(n_vocab))?,
+                Output::one("n_top", n_top)?,
+            )
+        };
+        Scanner::with_local(|scanner| {
+            let mut scan = scanner.scan(logits, Scale::Logprob)?;
+            let best = scan.top(k)?;
+            top.write(0, best);
+            n_top.set(best.len());
+            Ok(())
+        })
+    })
+}
+
+/// Answers `query` for each row from one pass over it. A NULL `query` has the defaults.
+///
+/// `chosen` is NULL, or a token for each row, whose value and rank are found wherever it ranks.
+/// To score a prompt, give its tokens from the second on: row i predicts token i + 1.
+///
+/// A bad row fails alone: it lists nothing, its other outputs are left as they were, and the call
+/// returns the status of the first such row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_rows_score(
+    rows: *const lgk_rows,
+    chosen: *const i32,
+    query: *const lgk_query,
+    pool: *const lgk_pool,
+    scores: *mut lgk_scores,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let rows = CallerRows::new(rows)?;
+        let chosen = optional_slice("chosen", chosen, rows.n_rows())?;
+        let mut query = query_from(query)?;
+        let pool = pool_from(pool)?;
+        let mut arrays = versioned::read("scores", scores)?;
+        arrays.top_needed = query.k.min(rows.n_vocab());
+        Filled::new("scores", scores)?.set(arrays);
+        query.entropy = !arrays.entropy.is_null();
+        let outputs = ScoreOutputs::new(&arrays, rows.n_rows(), chosen.is_some(), &query)?;
+        Scores::with_local(|scores| {
+            scores.compute(&rows, chosen, &query, pool)?;
+            outputs.write(scores)
+        })
+    })
+}
+
+struct ScoreOutputs {
+    top: Output<TokenLogprob>,
+    top_capacity: usize,
+    n_top: Output<usize>,
+    chosen: Output<Entry>,
+    id_logprobs: Output<f32>,
+    entropy: Output<f32>,
+    statuses: Output<lgk_status>,
+}
+
+impl ScoreOutputs {
+    unsafe fn new(
+        arrays: &lgk_scores,
+        n_rows: usize,
+        has_chosen: bool,
+        query: &Query,
+    ) -> Result<Self> {
+        let top_capacity = arrays.top_capacity;
+        check_capacity("scores.top_capacity", top_capacity, arrays.top_needed)?;
+        let n_top = product("scores.top", n_rows, top_capacity)?;
+        let n_values = product("scores.id_logprobs", n_rows, query.ids.len())?;
+        let n_chosen = if has_chosen { n_rows } else { 0 };
+        ensure!(
+            query.k == 0 || !arrays.n_top.is_null(),
+            "scores.n_top is NULL"
+        );
+        // SAFETY: the caller's contract.
+        unsafe {
+            Ok(Self {
+                top: Output::array("scores.top", arrays.top.cast(), n_top)?,
+                top_capacity,
+                n_top: Output::optional("scores.n_top", arrays.n_top, n_rows)?,
+                chosen: Output::array("scores.chosen", arrays.chosen.cast(), n_chosen)?,
+                id_logprobs: Output::array("scores.id_logprobs", arrays.id_logprobs, n_values)?,
+                entropy: Output::optional("scores.entropy", arrays.entropy, n_rows)?,
+                statuses: Output::optional("scores.statuses", arrays.statuses, n_rows)?,
+            })
+        }
+    }
+
+    fn write(&self, scores: &Scores) -> Result<()> {
+        for (row, score) in scores.iter().enumerate() {
+            self.n_top
+                .write(row, &[score.map_or(0, |score| score.top.len())]);
+            let Ok(score) = score else { continue };
+            self.top.write(row * self.top_capacity, &score.top);
+            self.chosen.write(row, score.chosen.as_slice());
+            self.entropy.write(row, score.entropy.as_slice());
+            for (token, place) in score.given.iter().zip(row * score.given.len()..) {
+                self.id_logprobs.write(place, &[token.logprob]);
+            }
+        }
+        let failures = scores
+            .iter()
+            .enumerate()
+            .filter_map(|(row, s)| Some((row, s.err()?)));
+        report_rows(&self.statuses, scores.iter().len(), failures)
+    }
+}
+
+/// Writes each row's status, and returns the first failure.
+pub(super) fn report_rows<'a>(
+    statuses: &Output<lgk_status>,
+    n_rows: usize,
+    failures: impl Iterator<Item = (usize, &'a Error)>,
+) -> Result<()> {
+    (0..n_rows).for_each(|row| statuses.write(row, &[LGK_OK]));
+    let mut first = None;
+    for (row, error) in failures {
+        statuses.write(row, &[status_of(error)]);
+        first.get_or_insert_with(|| error.clone().at(format_args!("row {row}")));
+    }
+    first.map_or(Ok(()), Err)
+}
+
+/// Writes every token's value on `scale`, in each row's own order: a softmax or log-softmax.
+///
+/// `values` has room for n_rows * row_capacity floats, and `row_capacity` is at least n_vocab. It
+/// may be the rows themselves, if they are floats at that spacing; it may not overlap them
+/// otherwise. `statuses` is NULL or has room for n_rows. A bad row fails as in lgk_rows_score.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_rows_softmax(
+    rows: *const lgk_rows,
+    scale: lgk_scale,
+    pool: *const lgk_pool,
+    values: *mut f32,
+    row_capacity: usize,
+    statuses: *mut lgk_status,
+) -> lgk_status {
+    // SAFETY: the caller's contract. The view's rows are disjoint and within `values`, and the
+    // input is borrowed beside it only if they do not overlap.
+    guard(|| unsafe {
+        let rows = CallerRows::new(rows)?;
+        let (n_rows, n_vocab) = (rows.n_rows(), rows.n_vocab());
+        let (scale, pool) = (scale_from("scale", scale)?, pool_from(pool)?);
+        check_capacity("row_capacity", row_capacity, n_vocab)?;
+        let written = span("values", values, product("values", n_rows, row_capacity)?)?;
+        let statuses = Output::optional("statuses", statuses, n_rows)?;
+        let view = || match n_rows * n_vocab {
+            0 => ArrayViewMut2::from_shape((n_rows, n_vocab), &mut []).expect("it is empty"),
+            _ => {
+                ArrayViewMut2::from_shape_ptr((n_rows, n_vocab).strides((row_capacity, 1)), values)
+            }
+        };
+        let failures = if rows.are(values, row_capacity) {
+            crate::softmax_in_place(view(), scale, pool)?
+        } else {
+            ensure!(
+                !rows.overlap(&written),
+                "values overlaps the rows, but is not the same floats"
+            );
+            crate::softmax(&rows, scale, view(), pool)?
+        };
+        report_rows(
+            &statuses,
+            n_rows,
+            failures.iter().map(|f| (f.row, &f.error)),
+        )
+    })
+}

@@ -1,0 +1,43 @@
+//! How a call reports failure.
+
+use std::ffi::c_char;
+
+use crate::{Error, ErrorKind};
+
+/// The outcome of a call. Later versions may add values; treat any but LGK_OK as a failure.
+pub type lgk_status = i32;
+/// Success.
+pub const LGK_OK: lgk_status = 0;
+/// An argument is NULL, misaligned, out of range or past a stated limit.
+pub const LGK_INVALID_ARGUMENT: lgk_status = 1;
+/// A row is empty, or holds NaN or +inf.
+pub const LGK_INVALID_LOGITS: lgk_status = 2;
+/// Every token of a row is masked.
+pub const LGK_ALL_MASKED: lgk_status = 3;
+/// An output buffer is too small. The call says what size it needs.
+pub const LGK_BUFFER_TOO_SMALL: lgk_status = 4;
+/// Memory or a thread could not be had.
+pub const LGK_OUT_OF_MEMORY: lgk_status = 5;
+/// This CPU cannot do what was asked.
+pub const LGK_UNSUPPORTED: lgk_status = 6;
+/// A bug in logitkit. A handle that the call was changing can now only be freed.
+pub const LGK_INTERNAL_ERROR: lgk_status = 7;
+
+pub(super) fn status_of(error: &Error) -> lgk_status {
+    match error.kind() {
+        ErrorKind::InvalidArgument => LGK_INVALID_ARGUMENT,
+        ErrorKind::InvalidLogits => LGK_INVALID_LOGITS,
+        ErrorKind::AllMasked => LGK_ALL_MASKED,
+        ErrorKind::BufferTooSmall => LGK_BUFFER_TOO_SMALL,
+        ErrorKind::OutOfMemory => LGK_OUT_OF_MEMORY,
+        ErrorKind::Unsupported => LGK_UNSUPPORTED,
+        ErrorKind::Internal => LGK_INTERNAL_ERROR,
+    }
+}
+
+/// Why this thread's last failed call failed, or "" if none has. The text is UTF-8 and
+/// NUL-terminated, and stays until the thread's next failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn lgk_last_error() -> *const c_char {
+    super::guard::last_message()
+}

@@ -1,0 +1,184 @@
+//! Structs that start with their size, so that callers built against any version can pass them.
+
+use super::guard::guard;
+use super::pointers::{reference, slice, span};
+use super::status::lgk_status;
+use crate::Result;
+use crate::error::ensure;
+
+/// No struct will grow this large; a larger size was never set.
+const MAX_STRUCT_SIZE: usize = 4096;
+
+/// # Safety
+///
+/// The type is `repr(C)`, starts with `struct_size: usize`, has no padding, and any bytes are a
+/// value of it.
+pub(super) unsafe trait Versioned: Copy {
+    const NAME: &'static str;
+    /// Its size in the first release that had it.
+    const FIRST_SIZE: usize;
+
+    /// The defaults. Fields that are added later default to zero.
+    fn initial() -> Self {
+        // SAFETY: any bytes are a value.
+        unsafe { std::mem::zeroed() }
+    }
+}
+
+/// Implements [`Versioned`], given the last field of the struct's first release.
+macro_rules! versioned {
+    ($name:ident through $field:ident: $type:ty $(, $initial:item)?) => {
+        // SAFETY: the fields are numbers and raw pointers, the first is `struct_size`, and the
+        // header is compiled with -Wpadded.
+        unsafe impl $crate::ffi::versioned::Versioned for $name {
+            const NAME: &'static str = stringify!($name);
+            const FIRST_SIZE: usize = std::mem::offset_of!($name, $field) + size_of::<$type>();
+            $($initial)?
+        }
+    };
+}
+pub(super) use versioned;
+
+fn check_size<T: Versioned>(name: &str, size: usize) -> Result<()> {
+    ensure!(
+        (T::FIRST_SIZE..=MAX_STRUCT_SIZE).contains(&size),
+        "{name}.struct_size is {size}, outside [{}, {MAX_STRUCT_SIZE}]; call {}_init first",
+        T::FIRST_SIZE,
+        T::NAME
+    );
+    Ok(())
+}
+
+pub(super) fn check_reserved(name: &str, reserved: u32) -> Result<()> {
+    ensure!(reserved == 0, "{name}.reserved is {reserved}; it must be 0");
+    Ok(())
+}
+
+/// The body of every `_init`.
+pub(super) unsafe fn init<T: Versioned>(pointer: *mut T, size: usize) -> lgk_status {
+    guard(|| {
+        span(T::NAME, pointer.cast::<usize>(), 1)?;
+        check_size::<T>(T::NAME, size)?;
+        // SAFETY: the caller vouches for `size` bytes, and the pointer was checked.
+        unsafe { pointer.cast::<u8>().write_bytes(0, size) };
+        Filled { pointer, size }.set(T::initial());
+        Ok(())
+    })
+}
+
+/// Copies the caller's struct. Fields that it lacks are zero; those that we lack must be.
+pub(super) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+    // SAFETY: the caller's contract; the struct has as many bytes as it says.
+    let bytes = unsafe {
+        let size = *reference(name, pointer.cast::<usize>())?;
+        check_size::<T>(name, size)?;
+        slice(name, pointer.cast::<u8>(), size)?
+    };
+    let (known, unknown) = bytes.split_at(bytes.len().min(size_of::<T>()));
+    ensure!(
+        unknown.iter().all(|&byte| byte == 0),
+        "{name} sets a field that logitkit {} does not know",
+        env!("CARGO_PKG_VERSION")
+    );
+    let mut value = T::initial();
+    // SAFETY: `known` is no longer than `value`, and any bytes are a value.
+    unsafe {
+        (&raw mut value)
+            .cast::<u8>()
+            .copy_from(known.as_ptr(), known.len())
+    };
+    Ok(value)
+}
+
+/// [`read`], with the defaults for NULL.
+pub(super) unsafe fn read_or_initial<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+    if pointer.is_null() {
+        return Ok(T::initial());
+    }
+    // SAFETY: the caller's contract.
+    unsafe { read(name, pointer) }
+}
+
+/// A struct of the caller's that a call fills in, as far as both know its fields.
+pub(super) struct Filled<T> {
+    pointer: *mut T,
+    size: usize,
+}
+
+impl<T: Versioned> Filled<T> {
+    pub(super) unsafe fn new(name: &str, pointer: *mut T) -> Result<Self> {
+        // SAFETY: the caller's contract.
+        let size = *unsafe { reference(name, pointer.cast::<usize>()) }?;
+        check_size::<T>(name, size)?;
+        Ok(Self { pointer, size })
+    }
+
+    /// Writes all but `struct_size`, which stays the caller's.
+    pub(super) fn set(&self, value: T) {
+        let len = self.size.min(size_of::<T>());
+        // SAFETY: the constructor's caller vouched for `size` bytes, at least a `usize`.
+        unsafe {
+            self.pointer
+                .cast::<u8>()
+                .copy_from((&raw const value).cast(), len);
+            self.pointer.cast::<usize>().write(self.size);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A struct in its second release.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    #[repr(C)]
+    struct grown {
+        struct_size: usize,
+        old: usize,
+        new: usize,
+    }
+    versioned!(grown through old: usize);
+
+    const WORD: usize = size_of::<usize>();
+
+    fn read_words(words: &[usize]) -> Result<(usize, usize)> {
+        // SAFETY: each test's first word is at most the size of its words.
+        let value: grown = unsafe { read("options", words.as_ptr().cast()) }?;
+        Ok((value.old, value.new))
+    }
+
+    #[test]
+    fn an_older_callers_missing_fields_are_zero() {
+        assert_eq!(read_words(&[2 * WORD, 5, 99]), Ok((5, 0)));
+    }
+
+    #[test]
+    fn a_newer_callers_extra_fields_must_be_zero() {
+        assert_eq!(read_words(&[4 * WORD, 5, 6, 0]), Ok((5, 6)));
+        let error = read_words(&[4 * WORD, 5, 6, 1]).unwrap_err();
+        assert!(error.to_string().contains("does not know"), "{error}");
+    }
+
+    #[test]
+    fn a_size_that_was_never_set_is_refused() {
+        let error = read_words(&[0, 0, 0]).unwrap_err();
+        assert!(
+            error.to_string().contains("call grown_init first"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn results_stay_within_an_older_callers_struct() {
+        let mut words = [2 * WORD, 0, 99];
+        // SAFETY: the words are longer than their stated size.
+        let out = unsafe { Filled::new("result", words.as_mut_ptr().cast()) }.unwrap();
+        out.set(grown {
+            struct_size: 0,
+            old: 1,
+            new: 2,
+        });
+        assert_eq!(words, [2 * WORD, 1, 99]);
+    }
+}

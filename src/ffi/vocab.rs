@@ -1,0 +1,132 @@
+//! The vocabulary.
+
+use std::ffi::c_char;
+
+use super::guard::guard;
+use super::pointers::{Output, create, free, optional, optional_slice, reference, slice};
+use super::status::lgk_status;
+use crate::error::invalid;
+use crate::token::check_vocab_size;
+use crate::{Result, TokenKind, Vocab};
+
+/// The most bytes that one token may have.
+pub const LGK_MAX_TOKEN_BYTES: usize = 1_048_576;
+/// The most bytes that a vocabulary's tokens may have together.
+pub const LGK_MAX_VOCAB_BYTES: usize = 1_073_741_824;
+const _: () = assert!(LGK_MAX_TOKEN_BYTES == crate::MAX_TOKEN_BYTES);
+const _: () = assert!(LGK_MAX_VOCAB_BYTES == crate::MAX_VOCAB_BYTES);
+
+/// What a token is for.
+pub type lgk_token_kind = u32;
+/// Text, or one byte of it.
+pub const LGK_TOKEN_TEXT: lgk_token_kind = 0;
+/// A control token, whose bytes are only its name.
+pub const LGK_TOKEN_SPECIAL: lgk_token_kind = 1;
+/// A special token that ends a reply. There may be several.
+pub const LGK_TOKEN_EOS: lgk_token_kind = 2;
+
+fn kind_from(kind: lgk_token_kind) -> Result<TokenKind> {
+    match kind {
+        LGK_TOKEN_TEXT => Ok(TokenKind::Text),
+        LGK_TOKEN_SPECIAL => Ok(TokenKind::Special),
+        LGK_TOKEN_EOS => Ok(TokenKind::Eos),
+        _ => Err(invalid!(
+            "its kind is {kind}, which is no LGK_TOKEN_ constant"
+        )),
+    }
+}
+
+/// Any bytes: they need not be UTF-8, and are not NUL-terminated.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_bytes {
+    /// May be NULL if `size` is 0.
+    pub data: *const c_char,
+    /// The number of bytes.
+    pub size: usize,
+}
+
+impl lgk_bytes {
+    pub(super) unsafe fn get<'a>(&self, name: &str) -> Result<&'a [u8]> {
+        // SAFETY: the caller's contract.
+        unsafe { slice(name, self.data.cast(), self.size) }
+    }
+}
+
+impl From<&[u8]> for lgk_bytes {
+    fn from(bytes: &[u8]) -> Self {
+        Self {
+            data: bytes.as_ptr().cast(),
+            size: bytes.len(),
+        }
+    }
+}
+
+/// Each token's bytes and kind.
+///
+/// Threads: it never changes, so any number may use it at once.
+pub struct lgk_vocab(pub(super) Vocab);
+
+pub(super) unsafe fn optional_vocab<'a>(vocab: *const lgk_vocab) -> Result<Option<&'a Vocab>> {
+    // SAFETY: the caller's contract.
+    Ok(unsafe { optional("vocab", vocab) }?.map(|vocab| &vocab.0))
+}
+
+/// Copies `n_tokens` tokens, in order of id. Their bytes may be empty or repeated. `kinds` has
+/// one for each, or is NULL if all are LGK_TOKEN_TEXT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_vocab_new(
+    tokens: *const lgk_bytes,
+    kinds: *const lgk_token_kind,
+    n_tokens: usize,
+    vocab: *mut *mut lgk_vocab,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        check_vocab_size(n_tokens)?;
+        let kinds = optional_slice("kinds", kinds, n_tokens)?;
+        let tokens = slice("tokens", tokens, n_tokens)?
+            .iter()
+            .enumerate()
+            .map(|(id, token)| {
+                let kind = kinds.map_or(LGK_TOKEN_TEXT, |kinds| kinds[id]);
+                Ok((token.get("data")?, kind_from(kind)?))
+            });
+        create("vocab", vocab, || Vocab::try_new(tokens).map(lgk_vocab))
+    })
+}
+
+/// Frees the handle. Others that were made from it keep working.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_vocab_free(vocab: *mut lgk_vocab) {
+    // SAFETY: the caller's contract.
+    unsafe { free(vocab) }
+}
+
+/// The number of tokens, or 0 for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_vocab_size(vocab: *const lgk_vocab) -> usize {
+    // SAFETY: the caller's contract.
+    unsafe { reference("vocab", vocab) }.map_or(0, |vocab| vocab.0.n_tokens())
+}
+
+/// Gives a token's bytes, which stay until `vocab` is freed, and its kind. Either may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_vocab_get(
+    vocab: *const lgk_vocab,
+    id: i32,
+    bytes: *mut lgk_bytes,
+    kind: *mut lgk_token_kind,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let vocab = &reference("vocab", vocab)?.0;
+        let (bytes, kind) = (
+            Output::optional("bytes", bytes, 1)?,
+            Output::optional("kind", kind, 1)?,
+        );
+        bytes.set(vocab.bytes(id)?.into());
+        kind.set(vocab.kind(id)? as lgk_token_kind);
+        Ok(())
+    })
+}

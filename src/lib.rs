@@ -1,0 +1,38 @@
+//! Everything between a row of logits and the token that a client receives.
+//!
+//! - [`Scanner`] reads one row and gives its best tokens, any token's logprob and rank, its
+//!   entropy or its softmax. [`Scores`] and [`softmax`] do so for batches.
+//! - [`Logprobs`] stores a reply's logprobs in flat arrays, and writes them as JSON with the text
+//!   of a [`Vocab`].
+//!
+//! C and C++ hosts use `include/logitkit.h`, which exposes the same parts.
+
+#![deny(unsafe_code)]
+
+mod error;
+mod memory;
+mod token;
+
+mod simd;
+
+mod probs;
+
+mod vocab;
+
+mod logprobs;
+
+#[allow(unsafe_code)]
+pub mod ffi;
+
+pub use error::{Error, ErrorKind, Result};
+pub use logprobs::{
+    Arrays, JsonOptions, JsonShape, Logprobs, MAX_ENTRIES, NewPosition, Position, Stats,
+};
+pub use probs::{
+    Candidate, Logit, MAX_ROWS, MAX_THREADS, Pool, Query, Row, RowError, Rows, Scale, Scan,
+    Scanner, Score, Scores, softmax, softmax_in_place,
+};
+pub use simd::SimdLevel;
+pub use token::{Entry, MAX_VOCAB, MEDIA_TOKEN, TokenId, TokenLogprob};
+pub use vocab::{MAX_TOKEN_BYTES, MAX_VOCAB_BYTES, TokenKind, Vocab};
+pub use {half, ndarray};

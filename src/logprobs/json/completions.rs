@@ -1,0 +1,105 @@
+//! OpenAI's completions shape: four arrays with an element for each position.
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+
+use hashbrown::hash_table::Entry;
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::{Position, Text, Writer};
+use crate::memory::{TryGrow, with_scratch};
+use crate::{Error, Result};
+
+/// Finds the entries of a position that share their bytes, and so their key in its map.
+#[derive(Default)]
+struct DistinctKeys {
+    /// For each key, in order of appearance, its entry with the highest value.
+    entries: Vec<usize>,
+    /// A key's hash and its place in `entries`.
+    places: HashTable<(u64, usize)>,
+    hasher: DefaultHashBuilder,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn completions(&self, out: &mut Text) -> Result<()> {
+        thread_local!(static KEYS: Cell<DistinctKeys> = Cell::default());
+        out.raw(r#"{"tokens":"#)?;
+        out.array(self.positions(), |out, position| {
+            key(self.token_bytes(&position)?, out)
+        })?;
+        out.raw(r#","token_logprobs":"#)?;
+        out.array(self.positions(), |out, position| {
+            out.number(position.chosen().map(|entry| entry.logprob))
+        })?;
+        out.raw(r#","top_logprobs":"#)?;
+        with_scratch(&KEYS, |keys| {
+            out.array(self.positions(), |out, position| {
+                self.map(&position, keys, out)
+            })
+        })?;
+        out.raw(r#","text_offset":"#)?;
+        self.text_offsets(out)?;
+        if self.options.with_content {
+            out.raw(r#","content":"#)?;
+            self.llama(out)?;
+        }
+        out.raw("}")
+    }
+
+    fn map(&self, position: &Position<'a>, keys: &mut DistinctKeys, out: &mut Text) -> Result<()> {
+        if position.ids.is_empty() {
+            return out.raw("null");
+        }
+        self.find_distinct(position, keys)?;
+        out.list(["{", "}"], &keys.entries, |out, &entry| {
+            key(self.entry_bytes(position, entry)?, out)?;
+            out.raw(":")?;
+            out.number(Some(position.logprobs[entry]))
+        })
+    }
+
+    fn find_distinct(&self, position: &Position<'a>, keys: &mut DistinctKeys) -> Result<()> {
+        let DistinctKeys {
+            entries,
+            places,
+            hasher,
+        } = keys;
+        let n_entries = position.ids.len();
+        entries.try_reset(n_entries)?;
+        places.clear();
+        places
+            .try_reserve(n_entries, |place| place.0)
+            .map_err(|_| Error::OUT_OF_MEMORY)?;
+        for entry in 0..n_entries {
+            let bytes = self.entry_bytes(position, entry)?;
+            let hash = hasher.hash_one(bytes);
+            let is_same = |&(other_hash, place): &(u64, usize)| {
+                other_hash == hash && self.entry_bytes(position, entries[place]) == Ok(bytes)
+            };
+            match places.entry(hash, is_same, |place| place.0) {
+                Entry::Occupied(found) => {
+                    let best = &mut entries[found.get().1];
+                    if position.logprobs[entry] > position.logprobs[*best] {
+                        *best = entry;
+                    }
+                }
+                Entry::Vacant(free) => {
+                    free.insert((hash, entries.len()));
+                    entries.push(entry);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A token's name in this shape. Text that looks like the hex form is put in that form too, so
+/// that different bytes never share a key.
+fn key(bytes: &[u8], out: &mut Text) -> Result<()> {
+    let is_text = bytes.is_ascii() || str::from_utf8(bytes).is_ok();
+    if is_text && !bytes.starts_with(br"bytes:\x") {
+        out.string(bytes)
+    } else {
+        out.hex_string("bytes:", bytes)
+    }
+}

@@ -1,0 +1,170 @@
+//! The buffer as the JSON that OpenAI's and llama.cpp's clients read.
+
+mod completions;
+mod lists;
+mod offsets;
+mod text;
+
+use std::ops::{Range, RangeBounds};
+
+pub(super) use offsets::OffsetCache;
+use text::Text;
+
+use super::{Logprobs, Position};
+use crate::error::{ensure, invalid};
+use crate::{MEDIA_TOKEN, Result, Scale, TokenId, TokenKind, Vocab};
+
+/// Which API's JSON to write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JsonShape {
+    /// The `logprobs` object of an OpenAI chat completion. It leaves out EOS tokens.
+    #[default]
+    Chat,
+    /// The `logprobs` object of an OpenAI text completion.
+    Completions,
+    /// llama.cpp's `completion_probabilities` array.
+    Llama,
+    /// That array as older llama.cpp and ik_llama.cpp have it: `content`, `probs`, `tok_str`.
+    LlamaClassic,
+}
+
+/// A shape and its variations. One that the shape does not have is an error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JsonOptions {
+    /// The shape.
+    pub shape: JsonShape,
+    /// `Llama`: `prob` and `top_probs` in place of `logprob` and `top_logprobs`.
+    pub probs: bool,
+    /// `Llama`: each element has the classic fields too.
+    pub with_classic: bool,
+    /// `Completions`: adds `content`, an array in the `Llama` shape and with its variations.
+    pub with_content: bool,
+    /// `Completions`: special tokens are not in the text, so they do not advance `text_offset`.
+    pub skip_special: bool,
+    /// `Completions`: the code points before the buffer's first position, such as a prompt's.
+    pub text_offset: u64,
+}
+
+impl From<JsonShape> for JsonOptions {
+    fn from(shape: JsonShape) -> Self {
+        Self {
+            shape,
+            ..Self::default()
+        }
+    }
+}
+
+impl JsonOptions {
+    fn check(&self, scale: Scale) -> Result<()> {
+        let shape = self.shape;
+        let is_completions = shape == JsonShape::Completions;
+        let has_llama_list = shape == JsonShape::Llama || self.with_content;
+        for (name, is_set, applies) in [
+            ("with_content", self.with_content, is_completions),
+            ("skip_special", self.skip_special, is_completions),
+            ("text_offset", self.text_offset != 0, is_completions),
+            ("probs", self.probs, has_llama_list),
+            ("with_classic", self.with_classic, has_llama_list),
+        ] {
+            ensure!(
+                applies || !is_set,
+                "{name} does not apply to the {shape:?} shape"
+            );
+        }
+        let needs_logprobs = self.probs || self.with_classic || shape == JsonShape::LlamaClassic;
+        ensure!(
+            scale == Scale::Logprob || !needs_logprobs,
+            "probabilities cannot be written from a buffer of logits"
+        );
+        Ok(())
+    }
+}
+
+impl Logprobs {
+    /// Appends the JSON of a range of positions to `json`, which an error leaves as it was.
+    ///
+    /// A token's text is the bytes given with it, or else those in `vocab`.
+    pub fn write_json(
+        &self,
+        range: impl RangeBounds<usize>,
+        vocab: Option<&Vocab>,
+        options: impl Into<JsonOptions>,
+        json: &mut Vec<u8>,
+    ) -> Result<()> {
+        let writer = Writer {
+            buffer: self,
+            range: self.check_range(range)?,
+            vocab,
+            options: options.into(),
+        };
+        let len = json.len();
+        writer
+            .write(&mut Text(json))
+            .inspect_err(|_| json.truncate(len))
+    }
+
+    /// [`write_json`](Self::write_json) into a new string.
+    pub fn to_json(
+        &self,
+        range: impl RangeBounds<usize>,
+        vocab: Option<&Vocab>,
+        options: impl Into<JsonOptions>,
+    ) -> Result<String> {
+        let mut json = Vec::new();
+        self.write_json(range, vocab, options, &mut json)?;
+        Ok(String::from_utf8(json).expect("the writer escapes or replaces what is not UTF-8"))
+    }
+}
+
+struct Writer<'a> {
+    buffer: &'a Logprobs,
+    range: Range<usize>,
+    vocab: Option<&'a Vocab>,
+    options: JsonOptions,
+}
+
+impl<'a> Writer<'a> {
+    fn write(&self, out: &mut Text) -> Result<()> {
+        self.options.check(self.buffer.scale())?;
+        match self.options.shape {
+            JsonShape::Chat => self.chat(out),
+            JsonShape::Completions => self.completions(out),
+            JsonShape::Llama => self.llama(out),
+            JsonShape::LlamaClassic => self.llama_classic(out),
+        }
+    }
+
+    fn positions(&self) -> impl Iterator<Item = Position<'a>> {
+        self.range.clone().map(|index| self.buffer.position(index))
+    }
+
+    #[inline]
+    fn entry_bytes(&self, position: &Position<'a>, entry: usize) -> Result<&'a [u8]> {
+        self.bytes(position, position.ids[entry], position.bytes(entry))
+    }
+
+    fn token_bytes(&self, position: &Position<'a>) -> Result<&'a [u8]> {
+        self.bytes(position, position.token, position.token_bytes())
+    }
+
+    #[inline]
+    fn bytes(&self, position: &Position, id: TokenId, own: Option<&'a [u8]>) -> Result<&'a [u8]> {
+        let bytes = match (own, self.vocab) {
+            (Some(own), _) => Ok(own),
+            _ if id == MEDIA_TOKEN => Ok(&[][..]),
+            (None, Some(vocab)) => vocab.bytes(id),
+            (None, None) => Err(invalid!(
+                "token id {id} has no bytes, and there is no vocabulary"
+            )),
+        };
+        bytes.map_err(|error| error.at(format_args!("position {}", position.index)))
+    }
+
+    fn kind(&self, id: TokenId) -> TokenKind {
+        self.vocab
+            .and_then(|vocab| vocab.kind(id).ok())
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,15 @@
+//! A reply's logprobs in flat arrays, and their JSON.
+
+mod append;
+mod buffer;
+mod json;
+mod position;
+mod record;
+mod spellings;
+mod stats;
+
+pub use append::NewPosition;
+pub use buffer::{Arrays, Logprobs, MAX_ENTRIES};
+pub use json::{JsonOptions, JsonShape};
+pub use position::Position;
+pub use stats::Stats;

@@ -1,0 +1,139 @@
+//! The same questions put to each row of a batch.
+
+use std::cell::Cell;
+
+use super::{Pool, Row, Rows, Scale, Scanner};
+use crate::error::{check_limit, ensure};
+use crate::memory::{TryGrow, with_scratch};
+use crate::{Entry, Error, MAX_VOCAB, Result, TokenId, TokenLogprob};
+
+/// The most rows that one call may take.
+pub const MAX_ROWS: usize = 1 << 20;
+
+pub(crate) fn check_batch_size(n_rows: usize) -> Result<()> {
+    check_limit("n_rows", n_rows, MAX_ROWS)
+}
+
+/// What to find in each row.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Query<'a> {
+    /// How many of the best tokens to list.
+    pub k: usize,
+    /// Tokens whose values are wanted wherever they rank.
+    pub ids: &'a [TokenId],
+    /// How values are given.
+    pub scale: Scale,
+    /// Whether to find the entropy, which takes a second pass.
+    pub entropy: bool,
+}
+
+impl Query<'_> {
+    /// The logprobs of the best `k` tokens.
+    pub fn top(k: usize) -> Self {
+        Self {
+            k,
+            ..Self::default()
+        }
+    }
+}
+
+/// One row's answers to a [`Query`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    /// The best tokens, best first.
+    pub top: Vec<TokenLogprob>,
+    /// The row's chosen token, if one was given.
+    pub chosen: Option<Entry>,
+    /// The query's ids, in their order.
+    pub given: Vec<TokenLogprob>,
+    /// In nats, if it was asked for.
+    pub entropy: Option<f32>,
+}
+
+impl Score {
+    pub(crate) fn compute(
+        &mut self,
+        row: Row,
+        chosen: Option<TokenId>,
+        query: &Query,
+    ) -> Result<()> {
+        Scanner::with_local(|scanner| {
+            let mut scan = scanner.scan(row, query.scale)?;
+            self.top.clear();
+            self.top.try_extend(scan.top(query.k)?)?;
+            let entry = |id| match self.top.iter().position(|token| token.id == id) {
+                Some(place) => Ok(Entry {
+                    id,
+                    logprob: self.top[place].logprob,
+                    rank: place as u32 + 1,
+                }),
+                None => scan.entry(id).map_err(|error| error.at("chosen")),
+            };
+            self.chosen = chosen.map(entry).transpose()?;
+            self.given.try_reset(query.ids.len())?;
+            for (i, &id) in query.ids.iter().enumerate() {
+                let logprob = scan.value(id).map_err(|e| e.at(format_args!("ids[{i}]")))?;
+                self.given.push(TokenLogprob { id, logprob });
+            }
+            self.entropy = query.entropy.then(|| scan.entropy());
+            Ok(())
+        })
+    }
+}
+
+/// A batch's answers. Reuse it: once grown, it allocates nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Scores {
+    /// Slots past `len` are kept for their memory.
+    slots: Vec<(Score, Option<Error>)>,
+    len: usize,
+}
+
+impl Scores {
+    /// No answers yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn with_local<R>(work: impl FnOnce(&mut Self) -> R) -> R {
+        thread_local!(static SCORES: Cell<Scores> = Cell::default());
+        with_scratch(&SCORES, work)
+    }
+
+    /// Scores each row, with `chosen[i]` as the token of row i. A bad row fails alone: see
+    /// [`iter`](Self::iter).
+    ///
+    /// To score a prompt, give its tokens from the second on: row i predicts token i + 1.
+    pub fn compute(
+        &mut self,
+        rows: &dyn Rows,
+        chosen: Option<&[TokenId]>,
+        query: &Query,
+        pool: Option<&Pool>,
+    ) -> Result<()> {
+        let n_rows = rows.n_rows();
+        check_batch_size(n_rows)?;
+        let n_chosen = chosen.map_or(n_rows, <[_]>::len);
+        ensure!(
+            n_chosen == n_rows,
+            "there are {n_chosen} chosen tokens for {n_rows} rows"
+        );
+        check_limit("n_ids", query.ids.len(), MAX_VOCAB)?;
+        self.slots
+            .try_resize(n_rows.max(self.slots.len()), Default::default())?;
+        self.len = n_rows;
+        Pool::for_each(pool, &mut self.slots[..n_rows], |(i, (score, error))| {
+            let compute = |row| score.compute(row, chosen.map(|ids| ids[i]), query);
+            *error = rows.row(i).and_then(compute).err();
+        });
+        Ok(())
+    }
+
+    /// Each row's answers, or why it has none.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Result<&Score, &Error>> {
+        let slots = self.slots[..self.len].iter();
+        slots.map(|(score, error)| error.as_ref().map_or(Ok(score), Err))
+    }
+}

@@ -1,0 +1,79 @@
+//! Softmax and log-softmax of a batch.
+
+use std::sync::{Mutex, PoisonError};
+
+use ndarray::{ArrayViewMut1, ArrayViewMut2, Zip};
+
+use super::score::check_batch_size;
+use super::{Pool, Rows, Scale, Scanner};
+use crate::error::{ensure, invalid};
+use crate::{Error, Result};
+
+/// A row of a batch that failed, and whose output was left as it was.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RowError {
+    /// The row's index.
+    pub row: usize,
+    /// Why it failed.
+    pub error: Error,
+}
+
+/// Writes every token's value on `scale` for each row. Returns the rows that failed, in order.
+pub fn softmax(
+    rows: &dyn Rows,
+    scale: Scale,
+    values: ArrayViewMut2<f32>,
+    pool: Option<&Pool>,
+) -> Result<Vec<RowError>> {
+    let (n_rows, n_outputs) = (rows.n_rows(), values.nrows());
+    ensure!(
+        n_rows == n_outputs,
+        "the output has {n_outputs} rows, but the input has {n_rows}"
+    );
+    for_each_row(values, pool, &|scanner, index, values| {
+        scanner.scan(rows.row(index)?, scale)?.write_all(values)
+    })
+}
+
+/// [`softmax`] with the logits replaced by their values.
+pub fn softmax_in_place(
+    logits: ArrayViewMut2<f32>,
+    scale: Scale,
+    pool: Option<&Pool>,
+) -> Result<Vec<RowError>> {
+    for_each_row(logits, pool, &|scanner, _, logits| {
+        scanner.normalise(logits, scale)
+    })
+}
+
+type RowWork<'a> = dyn Fn(&mut Scanner, usize, &mut [f32]) -> Result<()> + Sync + 'a;
+
+fn for_each_row(
+    mut rows: ArrayViewMut2<f32>,
+    pool: Option<&Pool>,
+    work: &RowWork,
+) -> Result<Vec<RowError>> {
+    check_batch_size(rows.nrows())?;
+    let failures = Mutex::new(Vec::new());
+    let visit = |row: usize, values: ArrayViewMut1<f32>| {
+        let result = match values.into_slice() {
+            Some(values) => Scanner::with_local(|scanner| work(scanner, row, values)),
+            None => Err(invalid!("a row's values must be adjacent in memory")),
+        };
+        if let Err(error) = result {
+            let mut failures = failures.lock().unwrap_or_else(PoisonError::into_inner);
+            failures.push(RowError { row, error });
+        }
+    };
+    let workers = Pool::workers(pool, rows.nrows());
+    let rows = Zip::indexed(rows.outer_iter_mut());
+    match workers {
+        Some(workers) => workers.install(|| rows.par_for_each(visit)),
+        None => rows.for_each(visit),
+    }
+    let mut failures = failures
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
+    failures.sort_unstable_by_key(|failure| failure.row);
+    Ok(failures)
+}

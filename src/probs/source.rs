@@ -1,0 +1,129 @@
+//! A row as blocks of f32, whatever it is stored as.
+
+use half::{bf16, f16};
+
+use crate::simd::{self, BLOCK, Block, Group, LANES, Lanes};
+
+pub(crate) const MASKED: f32 = f32::NEG_INFINITY;
+pub(crate) static MASKED_BLOCK: Block = [MASKED; BLOCK];
+
+/// Logits that are read a block at a time. Whatever lies past the end reads as masked.
+pub(crate) trait Source {
+    fn len(&self) -> usize;
+
+    fn logit(&self, index: usize) -> f32;
+
+    /// The block in place where it can be, and otherwise built in `spare`.
+    fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block;
+
+    fn group<'s>(&'s self, index: usize, spares: &'s mut [Block; LANES]) -> Group<'s> {
+        blocks_of_group(self, index, spares)
+    }
+
+    fn n_groups(&self) -> usize {
+        self.len().div_ceil(BLOCK * LANES)
+    }
+}
+
+#[inline]
+fn blocks_of_group<'s, S: Source + ?Sized>(
+    source: &'s S,
+    index: usize,
+    spares: &'s mut [Block; LANES],
+) -> Group<'s> {
+    let mut group = [&MASKED_BLOCK; LANES];
+    for (i, (block, spare)) in group.iter_mut().zip(spares).enumerate() {
+        *block = source.block(index * LANES + i, spare);
+    }
+    group
+}
+
+/// A logit for each index.
+#[derive(Clone, Copy)]
+pub(crate) enum Dense<'a> {
+    F32(&'a [f32]),
+    F16(&'a [f16]),
+    Bf16(&'a [bf16]),
+}
+
+impl Dense<'_> {
+    /// Copies the logits from `start` on, as many as `to` holds.
+    pub(crate) fn copy_to(&self, start: usize, to: &mut [f32]) {
+        let range = start..start + to.len();
+        match self {
+            Self::F32(logits) => to.copy_from_slice(&logits[range]),
+            Self::F16(logits) => simd::widen_f16(&logits[range], to),
+            Self::Bf16(logits) => simd::widen_bf16(&logits[range], to),
+        }
+    }
+
+    /// Fills `to` from `start` on, with masked tokens past the row's end.
+    pub(crate) fn copy_padded(&self, start: usize, to: &mut [f32]) {
+        let start = start.min(self.len());
+        let (logits, padding) = to.split_at_mut(to.len().min(self.len() - start));
+        self.copy_to(start, logits);
+        padding.fill(MASKED);
+    }
+}
+
+impl Source for Dense<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::F32(logits) => logits.len(),
+            Self::F16(logits) => logits.len(),
+            Self::Bf16(logits) => logits.len(),
+        }
+    }
+
+    fn logit(&self, index: usize) -> f32 {
+        match self {
+            Self::F32(logits) => logits[index],
+            Self::F16(logits) => logits[index].to_f32(),
+            Self::Bf16(logits) => logits[index].to_f32(),
+        }
+    }
+
+    #[inline]
+    fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block {
+        if let Self::F32(logits) = self
+            && let Some(block) = logits.as_chunks().0.get(index)
+        {
+            return block;
+        }
+        if index * BLOCK >= self.len() {
+            return &MASKED_BLOCK;
+        }
+        self.copy_padded(index * BLOCK, spare);
+        spare
+    }
+
+    fn group<'s>(&'s self, index: usize, spares: &'s mut [Block; LANES]) -> Group<'s> {
+        match self {
+            Self::F32(logits) => match logits.as_chunks().0.as_chunks::<LANES>().0.get(index) {
+                Some(blocks) => blocks.each_ref(),
+                None => blocks_of_group(self, index, spares),
+            },
+            _ => {
+                self.copy_padded(index * LANES * BLOCK, spares.as_flattened_mut());
+                spares.each_ref()
+            }
+        }
+    }
+}
+
+/// The places of a word's set bits, lowest first.
+pub(crate) fn set_bits(mut bits: u128) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        place
+    })
+}
+
+/// The indices of the values that reach `threshold`, in order.
+pub(crate) fn reaching(values: &[Lanes], threshold: f32) -> impl Iterator<Item = usize> {
+    let chunks = values.chunks(BLOCK / LANES).enumerate();
+    chunks.flat_map(move |(chunk, values)| {
+        set_bits(simd::lanes_at_least(values, threshold)).map(move |i| chunk * BLOCK + i)
+    })
+}

@@ -1,0 +1,218 @@
+//! The one pass over a row: each block's maximum and, on request, its mass.
+//!
+//! Masses are first summed with the cheapest exponential that looks good enough, given the mass
+//! seen so far. Once the total is known, so is a bound on each block's error, and the blocks with
+//! the largest are summed again precisely until the rest fit `ERROR_BUDGET`. A bad guess
+//! therefore costs time, never accuracy.
+
+use super::source::{MASKED, Source, reaching};
+use crate::memory::TryGrow;
+use crate::simd::{self, BLOCK, Block, Grade, LANES, Lanes, PreciseExp, RoughExp, Swept};
+use crate::{Error, ErrorKind, Result};
+
+/// The relative error that rough exponentials may leave in the total. Of the 5e-6 promised, the
+/// rest covers rounding.
+const ERROR_BUDGET: f32 = 3e-6;
+
+/// Keeps vector loads of converted blocks within cache lines.
+#[repr(align(64))]
+struct Spares([Block; LANES]);
+
+/// What one pass learns of a row.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sweep {
+    /// Each block's largest logit.
+    pub(crate) maxima: Vec<Lanes>,
+    pub(crate) max: f32,
+    /// Each block's sum of exp((logit - max) / temperature).
+    pub(crate) masses: Vec<Lanes>,
+    pub(crate) mass: f64,
+    errors: Vec<Lanes>,
+    methods: Vec<(RoughExp, Grade)>,
+}
+
+impl Sweep {
+    /// Fills in `maxima` and `max`.
+    pub(crate) fn find_maxima(&mut self, source: &dyn Source) -> Result<()> {
+        self.maxima.try_resize(source.n_groups(), [MASKED; LANES])?;
+        let mut spares = Spares([[0.0; BLOCK]; LANES]);
+        let mut findings = Findings::default();
+        for (index, maxima) in self.maxima.iter_mut().enumerate() {
+            findings.add(simd::sweep_maxima(
+                &source.group(index, &mut spares.0),
+                maxima,
+            ));
+        }
+        self.max = findings.checked_max(source)?;
+        Ok(())
+    }
+
+    /// Fills in everything.
+    pub(crate) fn find_masses(&mut self, source: &dyn Source, temperature: f64) -> Result<()> {
+        self.sum_roughly(source, temperature)?;
+        self.rescale()?;
+        self.refine(source, temperature);
+        self.mass = simd::total(&self.masses);
+        Ok(())
+    }
+
+    fn sum_roughly(&mut self, source: &dyn Source, temperature: f64) -> Result<()> {
+        let n_groups = source.n_groups();
+        self.maxima.try_resize(n_groups, [MASKED; LANES])?;
+        self.masses.try_resize(n_groups, [0.0; LANES])?;
+        self.methods.try_reset(n_groups)?;
+        let mut spares = Spares([[0.0; BLOCK]; LANES]);
+        let mut findings = Findings::default();
+        let first_logits = source.block(0, &mut spares.0[0])[..LANES].iter().copied();
+        let mut exp = RoughExp::new(first_logits.fold(MASKED, f32::max), temperature);
+        let mut forecast = Forecast::new(n_groups);
+        for (index, (maxima, masses)) in self.maxima.iter_mut().zip(&mut self.masses).enumerate() {
+            let group = source.group(index, &mut spares.0);
+            let grade = forecast.grade;
+            let mut swept = simd::sweep_masses(&group, &exp, grade, maxima, masses);
+            if !exp.reaches(swept.max) {
+                exp = RoughExp::new(swept.max, temperature);
+                forecast.seen = 0.0;
+                swept = simd::sweep_masses(&group, &exp, grade, maxima, masses);
+            }
+            findings.add(swept);
+            self.methods.push((exp, grade));
+            forecast.update(masses);
+        }
+        self.max = findings.checked_max(source)?;
+        Ok(())
+    }
+
+    /// Puts every group's masses in one unit, and bounds their errors.
+    fn rescale(&mut self) -> Result<()> {
+        self.errors.try_reset(self.masses.len())?;
+        let mut groups = self.masses.iter_mut().zip(&self.maxima);
+        for run in self.methods.chunk_by(|a, b| a.0 == b.0) {
+            let unit = run[0].0.unit(self.max);
+            for (&(_, grade), (masses, maxima)) in run.iter().zip(&mut groups) {
+                let factor = unit * grade.leading_coefficient();
+                for (mass, &max) in masses.iter_mut().zip(maxima) {
+                    // A rough exponential is never quite zero.
+                    *mass *= if max == MASKED { 0.0 } else { factor };
+                }
+                self.errors.push(masses.map(|mass| mass * grade.error()));
+            }
+        }
+        Ok(())
+    }
+
+    fn refine(&mut self, source: &dyn Source, temperature: f64) {
+        let least_mass = simd::total(&self.masses) as f32 * (1.0 - Grade::Linear.error());
+        let budget = ERROR_BUDGET * least_mass;
+        // An equal share for each block always fits. Most need less, so look for a larger limit.
+        let mut fitting = budget / (self.errors.len() * LANES) as f32;
+        let mut too_large = budget;
+        for _ in 0..4 {
+            let limit = (fitting * too_large).sqrt();
+            if simd::total_below(&self.errors, limit) <= f64::from(budget) {
+                fitting = limit;
+            } else {
+                too_large = limit;
+            }
+        }
+        let exp = PreciseExp::new(self.max, temperature);
+        let masses = self.masses.as_flattened_mut();
+        let mut spare = [0.0; BLOCK];
+        reaching(&self.errors, fitting).for_each(|index| {
+            masses[index] = simd::block_mass(source.block(index, &mut spare), &exp);
+        });
+    }
+}
+
+/// Picks the next group's grade on the guess that it resembles the last.
+struct Forecast {
+    grade: Grade,
+    /// The mass so far, which the total cannot be less than.
+    seen: f32,
+    /// The share of `seen` that one block's error can be expected to get away with.
+    allowance: f32,
+}
+
+impl Forecast {
+    fn new(n_groups: usize) -> Self {
+        Self {
+            grade: Grade::Cubic,
+            seen: 0.0,
+            allowance: 4.0 * ERROR_BUDGET / (n_groups * LANES) as f32,
+        }
+    }
+
+    fn update(&mut self, masses: &Lanes) {
+        let unit = self.grade.leading_coefficient();
+        let mut sums = *masses;
+        for half in [8, 4, 2, 1] {
+            for i in 0..half {
+                sums[i] += sums[i + half];
+            }
+        }
+        self.seen += sums[0] * unit;
+        let allowed = self.seen * self.allowance;
+        let n_to_redo = |grade: Grade| -> u32 {
+            let error = unit * grade.error();
+            masses
+                .iter()
+                .map(|mass| u32::from(mass * error > allowed))
+                .sum()
+        };
+        // One grade less saves about as much as three blocks take to sum again.
+        let quadratic = n_to_redo(Grade::Quadratic);
+        self.grade = if n_to_redo(Grade::Linear) <= quadratic + 3 && quadratic <= 3 {
+            Grade::Linear
+        } else if quadratic <= 3 {
+            Grade::Quadratic
+        } else {
+            Grade::Cubic
+        };
+    }
+}
+
+/// The groups' findings together.
+struct Findings {
+    max: f32,
+    may_hold_nan: bool,
+}
+
+impl Default for Findings {
+    fn default() -> Self {
+        Self {
+            max: MASKED,
+            may_hold_nan: false,
+        }
+    }
+}
+
+impl Findings {
+    fn add(&mut self, swept: Swept) {
+        self.max = self.max.max(swept.max);
+        self.may_hold_nan |= swept.may_hold_nan;
+    }
+
+    fn checked_max(&self, source: &dyn Source) -> Result<f32> {
+        if source.len() == 0 {
+            return Err(Error::new(ErrorKind::InvalidLogits, "the row is empty"));
+        }
+        if self.may_hold_nan || self.max == f32::INFINITY {
+            (0..source.len()).try_for_each(|index| check_logit(index, source.logit(index)))?;
+        }
+        if self.max == MASKED {
+            let message = format!("all {} tokens of the row are masked (-inf)", source.len());
+            return Err(Error::new(ErrorKind::AllMasked, message));
+        }
+        // Levels may disagree on which zero is the larger.
+        Ok(self.max + 0.0)
+    }
+}
+
+pub(crate) fn check_logit(index: usize, logit: f32) -> Result<()> {
+    if logit < f32::INFINITY {
+        return Ok(());
+    }
+    let name = if logit.is_nan() { "NaN" } else { "+inf" };
+    let message = format!("the logit at index {index} is {name}");
+    Err(Error::new(ErrorKind::InvalidLogits, message))
+}

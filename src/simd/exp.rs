@@ -1,0 +1,186 @@
+//! Exponentials of logits, as 2^n times a polynomial in the remainder.
+//!
+//! Adding a large constant to y rounds it to an integer n in the low bits of the sum, and a shift
+//! moves those bits to the exponent field. Coefficients are minimax fits of 2^f on [-0.5, 0.5].
+
+use fearless_simd::{f32x16, prelude::*};
+
+use super::level::Backend;
+use super::splat;
+
+/// Floats from here to twice this are spaced 1 apart. It includes the exponent bias.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+/// The same for a spacing of 2^-14, which keeps 14 bits of the remainder.
+const FRACTION_KEEPER: f32 = 512.0 + 127.0;
+
+/// The factor from logits to powers of two, bounded so that no product with it is NaN.
+fn binary_scale(temperature: f64) -> f32 {
+    (std::f64::consts::LOG2_E / temperature).clamp(1e-35, 1e35) as f32
+}
+
+/// Raises `x` to `floor`, and keeps NaN.
+#[inline(always)]
+fn at_least<S: Backend>(x: f32x16<S>, floor: f32) -> f32x16<S> {
+    let floor = splat(x.token(), floor);
+    if S::NATIVE {
+        floor.max(x)
+    } else {
+        x.simd_lt(floor).select(floor, x)
+    }
+}
+
+#[inline(always)]
+fn shifted_left<S: Backend>(x: f32x16<S>, bits: u32) -> f32x16<S> {
+    f32x16::from_bits(x.to_bits() << bits)
+}
+
+/// exp((logit - max) / temperature) to about one ulp: exactly 1 at `max`, and 0 when masked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct PreciseExp {
+    max: f32,
+    scale: f32,
+    floor: f32,
+}
+
+impl PreciseExp {
+    pub(crate) fn new(max: f32, temperature: f64) -> Self {
+        let scale = binary_scale(temperature);
+        let floor = -127.0 / scale;
+        Self { max, scale, floor }
+    }
+
+    /// `logit - max`, made finite. No logit may exceed `max`.
+    #[inline(always)]
+    pub(super) fn gap<S: Backend>(&self, logits: f32x16<S>) -> f32x16<S> {
+        at_least(logits - self.max, self.floor)
+    }
+
+    #[inline(always)]
+    #[expect(clippy::approx_constant, reason = "the fit's slope is not quite ln 2")]
+    pub(super) fn of_gap<S: Backend>(&self, gap: f32x16<S>) -> f32x16<S> {
+        let rounded = gap.mul_add(self.scale, ROUNDER);
+        let f = gap.mul_add(self.scale, splat(gap.token(), ROUNDER) - rounded);
+        let polynomial = f
+            .mul_add(0.001_326_472_8, 0.009_671_513)
+            .mul_add(f, 0.055_507_336)
+            .mul_add(f, 0.240_222_42)
+            .mul_add(f, 0.693_147)
+            .mul_add(f, 1.0);
+        polynomial * shifted_left(rounded, 23)
+    }
+
+    #[inline(always)]
+    pub(super) fn of<S: Backend>(&self, logits: f32x16<S>) -> f32x16<S> {
+        self.of_gap(self.gap(logits))
+    }
+}
+
+/// The degree of a rough exponential. Each is cheaper and worse than the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Grade {
+    Linear,
+    Quadratic,
+    Cubic,
+}
+
+impl Grade {
+    /// A bound on the relative error, rounding included.
+    pub(crate) const fn error(self) -> f32 {
+        match self {
+            Self::Linear => 3.1e-2,
+            Self::Quadratic => 1.75e-3,
+            Self::Cubic => 8.5e-5,
+        }
+    }
+
+    /// The polynomials are monic, which saves a multiplication; this is the factor left out.
+    pub(crate) const fn leading_coefficient(self) -> f32 {
+        match self {
+            Self::Linear => 0.970_179,
+            Self::Quadratic => 0.238_428_9,
+            Self::Cubic => 0.055_171_68,
+        }
+    }
+}
+
+/// An exponential for use before the row's maximum is known.
+///
+/// It is anchored at any one logit, and spans `REACH` powers of two on either side. Lower logits
+/// count as the bottom of that span, which is far too little to matter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct RoughExp {
+    anchor: f32,
+    scale: f32,
+    /// Subtracted from each logit first, where `logit * scale` would be too large to be exact.
+    shift: f32,
+    /// The power of two that results are relative to.
+    power: f32,
+    floor: f32,
+}
+
+impl RoughExp {
+    const REACH: f32 = 64.0;
+
+    pub(crate) fn new(anchor: f32, temperature: f64) -> Self {
+        let anchor = anchor.max(f32::MIN);
+        let scale = binary_scale(temperature);
+        let is_small = (anchor * scale).abs() < 128.0;
+        let shift = if is_small { 0.0 } else { anchor };
+        Self {
+            anchor,
+            scale,
+            shift,
+            power: ((anchor - shift) * scale).round_ties_even(),
+            floor: (anchor - shift) - Self::REACH / scale,
+        }
+    }
+
+    pub(crate) fn reaches(&self, logit: f32) -> bool {
+        (logit - self.anchor) * self.scale <= Self::REACH
+    }
+
+    /// With the grade's leading coefficient, turns results into exp((logit - max) / temperature).
+    pub(crate) fn unit(&self, max: f32) -> f32 {
+        let max_power = (f64::from(max) - f64::from(self.shift)) * f64::from(self.scale);
+        libm::exp2(f64::from(self.power) - max_power) as f32
+    }
+
+    pub(super) fn is_shifted(&self) -> bool {
+        self.shift != 0.0
+    }
+
+    /// Adds the exponentials of `logits` to `sum`.
+    #[inline(always)]
+    pub(super) fn add<S: Backend, const DEGREE: u8, const SHIFTED: bool>(
+        &self,
+        logits: f32x16<S>,
+        sum: &mut RoughSum<S>,
+    ) {
+        let x = if SHIFTED { logits - self.shift } else { logits };
+        let x = at_least(x, self.floor);
+        if DEGREE == 1 {
+            // A float's own bits interpolate linearly between powers of two.
+            let fixed_point = x.mul_add(self.scale, FRACTION_KEEPER - self.power);
+            sum.lanes += shifted_left(fixed_point, 9);
+            sum.lost_bits |= fixed_point.to_bits();
+            return;
+        }
+        let rounder = splat(x.token(), ROUNDER - self.power);
+        let rounded = x.mul_add(self.scale, rounder);
+        let f = x.mul_add(self.scale, rounder - rounded);
+        let polynomial = if DEGREE == 2 {
+            (f + 2.950_348_6).mul_add(f, 4.195_982)
+        } else {
+            (f + 4.397_386)
+                .mul_add(f, 12.565_523)
+                .mul_add(f, 18.123_938)
+        };
+        sum.lanes = polynomial.mul_add(shifted_left(rounded, 23), sum.lanes);
+    }
+}
+
+pub(super) struct RoughSum<S: Backend> {
+    pub(super) lanes: f32x16<S>,
+    /// The linear grade shifts a NaN's exponent out of `lanes`; it survives here.
+    pub(super) lost_bits: fearless_simd::u32x16<S>,
+}

@@ -1,0 +1,46 @@
+//! Vector kernels, written once over 16 logical lanes and compiled for each [`SimdLevel`].
+//!
+//! Every level adds the same numbers in the same order, which is what makes their results
+//! bit-identical. Kernels know blocks and numbers; rows, tokens and errors live in `probs`.
+
+mod convert;
+mod exp;
+mod fold;
+mod level;
+mod select;
+mod sweep;
+mod weigh;
+
+pub use level::SimdLevel;
+
+pub(crate) use convert::{
+    to_logprobs, to_probabilities, unpack_in_id_order, widen_bf16, widen_f16,
+};
+pub(crate) use exp::{Grade, PreciseExp, RoughExp};
+pub(crate) use select::{column_maxima, count_above, lanes_at_least};
+pub(crate) use sweep::{Swept, sweep_masses, sweep_maxima};
+pub(crate) use weigh::{block_mass, block_moments, total, total_below};
+
+pub(crate) const LANES: usize = 16;
+/// Logits in a block: the unit that has a maximum and a mass, and is visited or skipped whole.
+pub(crate) const BLOCK: usize = 128;
+
+pub(crate) type Lanes = [f32; LANES];
+pub(crate) type Block = [f32; BLOCK];
+/// As many blocks as their maxima fill a vector.
+pub(crate) type Group<'a> = [&'a Block; LANES];
+
+#[inline(always)]
+pub(crate) fn vectors(block: &Block) -> &[Lanes; BLOCK / LANES] {
+    bytemuck::cast_ref(block)
+}
+
+#[inline(always)]
+fn load<S: fearless_simd::Simd>(simd: S, lanes: &Lanes) -> fearless_simd::f32x16<S> {
+    fearless_simd::SimdBase::load_array_ref(simd, lanes)
+}
+
+#[inline(always)]
+fn splat<S: fearless_simd::Simd>(simd: S, value: f32) -> fearless_simd::f32x16<S> {
+    fearless_simd::SimdBase::splat(simd, value)
+}

@@ -1,0 +1,49 @@
+//! Comparisons of many values with one threshold.
+
+use fearless_simd::prelude::*;
+
+use super::level::dispatch;
+use super::{BLOCK, LANES, Lanes, load, splat};
+
+/// Bit i is set where value i reaches `threshold`. It takes at most a block of values.
+pub(crate) fn lanes_at_least(values: &[Lanes], threshold: f32) -> u128 {
+    debug_assert!(values.len() * LANES <= BLOCK);
+    dispatch!(simd => {
+        let mut bits = [0u16; BLOCK / LANES];
+        for (bits, lanes) in bits.iter_mut().zip(values) {
+            *bits = (load(simd, lanes).simd_ge(threshold).to_bitmask() as u16).to_le();
+        }
+        u128::from_le_bytes(bytemuck::cast(bits))
+    })
+}
+
+/// Counts the values above `threshold`, and those equal to it if `with_ties`.
+pub(crate) fn count_above(values: &[Lanes], threshold: f32, with_ties: bool) -> usize {
+    dispatch!(simd => {
+        let mut counts = fearless_simd::i32x16::splat(simd, 0);
+        if with_ties {
+            for lanes in values {
+                counts -= load(simd, lanes).simd_ge(threshold).to_vector();
+            }
+        } else {
+            for lanes in values {
+                counts -= load(simd, lanes).simd_gt(threshold).to_vector();
+            }
+        }
+        counts.reduce_sum() as usize
+    })
+}
+
+/// Deals `values` out to `columns` in turn, and keeps the largest that each receives.
+pub(crate) fn column_maxima(values: &[Lanes], columns: &mut [Lanes]) {
+    let stride = columns.len();
+    dispatch!(simd => {
+        for (first, column) in columns.iter_mut().enumerate() {
+            let mut max = splat(simd, f32::NEG_INFINITY);
+            for lanes in values.iter().skip(first).step_by(stride) {
+                max = max.max(load(simd, lanes));
+            }
+            *column = *max;
+        }
+    })
+}

@@ -1,0 +1,121 @@
+//! Each token's bytes and kind.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::error::{check_limit, ensure};
+use crate::memory::TryGrow;
+use crate::token::{check_vocab_size, index_of};
+use crate::{Result, TokenId};
+
+/// The most bytes that one token may have.
+pub const MAX_TOKEN_BYTES: usize = 1 << 20;
+
+/// The most bytes that a vocabulary's tokens may have together.
+pub const MAX_VOCAB_BYTES: usize = 1 << 30;
+
+/// What a token is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TokenKind {
+    /// Text, or one byte of it.
+    #[default]
+    Text,
+    /// A control token, whose bytes are only its name.
+    Special,
+    /// A special token that ends a reply. There may be several.
+    Eos,
+}
+
+/// An immutable vocabulary. Clones share its memory.
+#[derive(Clone, Debug)]
+pub struct Vocab(Arc<Tokens>);
+
+#[derive(Debug)]
+struct Tokens {
+    bytes: Vec<u8>,
+    /// Token i is `bytes[offsets[i]..offsets[i + 1]]`.
+    offsets: Vec<u32>,
+    kinds: Vec<TokenKind>,
+    eos_ids: Vec<TokenId>,
+    serial: u64,
+}
+
+impl Vocab {
+    /// Copies the tokens, in order of id. Their bytes may be empty, repeated or not UTF-8.
+    pub fn new<B: AsRef<[u8]>>(tokens: impl IntoIterator<Item = (B, TokenKind)>) -> Result<Self> {
+        Self::try_new(tokens.into_iter().map(Ok))
+    }
+
+    pub(crate) fn try_new<B: AsRef<[u8]>>(
+        tokens: impl Iterator<Item = Result<(B, TokenKind)>>,
+    ) -> Result<Self> {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        let mut all = Tokens {
+            bytes: Vec::new(),
+            offsets: vec![0],
+            kinds: Vec::new(),
+            eos_ids: Vec::new(),
+            serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+        };
+        for (id, token) in tokens.enumerate() {
+            check_vocab_size(id + 1)?;
+            let added = token.and_then(|(bytes, kind)| all.push(bytes.as_ref(), kind));
+            added.map_err(|error| error.at(format_args!("token {id}")))?;
+        }
+        ensure!(
+            !all.kinds.is_empty(),
+            "a vocabulary needs at least one token"
+        );
+        Ok(Self(Arc::new(all)))
+    }
+
+    /// The number of tokens.
+    pub fn n_tokens(&self) -> usize {
+        self.0.kinds.len()
+    }
+
+    /// A token's bytes.
+    #[inline]
+    pub fn bytes(&self, id: TokenId) -> Result<&[u8]> {
+        let index = index_of(id, self.n_tokens())?;
+        let Tokens { bytes, offsets, .. } = &*self.0;
+        Ok(&bytes[offsets[index] as usize..offsets[index + 1] as usize])
+    }
+
+    /// A token's kind.
+    pub fn kind(&self, id: TokenId) -> Result<TokenKind> {
+        Ok(self.0.kinds[index_of(id, self.n_tokens())?])
+    }
+
+    /// The tokens that end a reply, in order of id.
+    pub fn eos_ids(&self) -> &[TokenId] {
+        &self.0.eos_ids
+    }
+
+    /// Tells vocabularies apart, even one that is made where another was freed. Never 0.
+    pub(crate) fn serial(&self) -> u64 {
+        self.0.serial
+    }
+}
+
+impl Tokens {
+    fn push(&mut self, bytes: &[u8], kind: TokenKind) -> Result<()> {
+        check_token_size(bytes.len())?;
+        let end = self.bytes.len() + bytes.len();
+        ensure!(
+            end <= MAX_VOCAB_BYTES,
+            "the tokens so far have {end} bytes; the limit is {MAX_VOCAB_BYTES}"
+        );
+        if kind == TokenKind::Eos {
+            self.eos_ids.try_push(self.kinds.len() as TokenId)?;
+        }
+        self.bytes.try_extend(bytes)?;
+        self.offsets.try_push(end as u32)?;
+        self.kinds.try_push(kind)
+    }
+}
+
+pub(crate) fn check_token_size(size: usize) -> Result<()> {
+    check_limit("its size in bytes", size, MAX_TOKEN_BYTES)
+}

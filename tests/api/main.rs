@@ -1,0 +1,10 @@
+//! The Rust API, at this CPU's best level. The C ABI's tests are in `cpp_examples/tests`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod buffer;
+mod json;
+mod memory;
+mod probs;
+mod vocab;

@@ -1,0 +1,104 @@
+//! What is allocated, and what happens when nothing can be, as an allocator sees it.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use logitkit::{ErrorKind, JsonShape, Logprobs, Query, Row, Scale, Scanner};
+
+use crate::json::text_vocab;
+use crate::support::assert_fails;
+use crate::support::rows::{KINDS, Kind, make_row};
+
+thread_local! {
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static LARGEST_ALLOWED: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+struct Counting;
+
+// SAFETY: it only refuses requests, or passes them on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > LARGEST_ALLOWED.get() {
+            return std::ptr::null_mut();
+        }
+        ALLOCATED.set(ALLOCATED.get() + layout.size());
+        // SAFETY: the caller's contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+pub fn bytes_allocated(work: impl FnOnce()) -> usize {
+    let before = ALLOCATED.get();
+    work();
+    ALLOCATED.get() - before
+}
+
+fn with_small_allocations<R>(work: impl FnOnce() -> R) -> R {
+    LARGEST_ALLOWED.set(4096);
+    let result = work();
+    LARGEST_ALLOWED.set(usize::MAX);
+    result
+}
+
+#[test]
+fn a_token_allocates_nothing_within_reserved_capacity() {
+    let vocab = text_vocab((0..5000).map(|id| id.to_string()));
+    let rows = KINDS.map(|kind| make_row(kind, 5000, 1));
+    let (mut buffer, mut json) = (Logprobs::new(), Vec::with_capacity(1 << 16));
+    buffer.reserve(11, 11 * 23).unwrap();
+    let mut query = Query::top(20);
+    query.ids = &[7, 8];
+    let mut step = |row: &Vec<f32>| {
+        buffer.record(&Row::from(row), &[9], &query, None).unwrap();
+        for shape in [JsonShape::Chat, JsonShape::Completions] {
+            json.clear();
+            buffer
+                .write_json(buffer.len() - 1.., Some(&vocab), shape, &mut json)
+                .unwrap();
+        }
+    };
+    step(&rows[0]);
+    assert_eq!(bytes_allocated(|| rows.iter().for_each(step)), 0);
+}
+
+#[test]
+fn the_buffer_takes_12_bytes_an_entry_and_16_a_position() {
+    let original = crate::buffer::recorded(&make_row(Kind::Natural, 300, 1), &[5; 1000], 20);
+    let n_entries = original.stats().n_entries;
+    let bytes = bytes_allocated(|| drop(original.slice(..)));
+    assert!(
+        bytes <= 12 * n_entries + 16 * 1000 + 16,
+        "{bytes} for {n_entries} entries"
+    );
+}
+
+#[test]
+fn a_lack_of_memory_is_an_error_that_changes_nothing() {
+    let row = make_row(Kind::Natural, 200_000, 1);
+    let scan = with_small_allocations(|| Scanner::new().scan(&row, Scale::Logprob).map(drop));
+    assert_fails(scan, ErrorKind::OutOfMemory, "out of memory");
+
+    let original = crate::buffer::recorded(&row[..3000], &[1], 2000);
+    let mut buffer = original.clone();
+    let (query, vocab) = (Query::top(2000), text_vocab(["a"; 3000]));
+    let results = with_small_allocations(|| {
+        [
+            buffer.record(&Row::from(&row[..3000]), &[1], &query, None),
+            buffer.extend(&original, ..),
+            buffer.to_json(.., Some(&vocab), JsonShape::Chat).map(drop),
+        ]
+    });
+    for result in results {
+        assert_fails(result, ErrorKind::OutOfMemory, "out of memory");
+    }
+    assert_eq!(buffer.arrays(), original.arrays());
+}

@@ -1,0 +1,5 @@
+//! Prints the install prefix of the bundled llama.cpp.
+
+fn main() {
+    println!("{}", env!("LLAMA_PREFIX"));
+}
