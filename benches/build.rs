@@ -18,6 +18,7 @@ fn peer(file: &str) -> cc::Build {
 
 fn main() {
     println!("cargo::rerun-if-changed=peers");
+    println!("cargo::rerun-if-changed=../include");
     println!("cargo::rerun-if-changed=../cpp_examples/support/baseline.hpp");
     peer("top_k.cpp")
         .define("PEER_TOP_K", "peer_top_k")
@@ -30,4 +31,14 @@ fn main() {
         .flag_if_supported("-mprefer-vector-width=512")
         .compile("peer_read");
     peer("json.cpp").compile("peer_json");
+
+    println!("cargo::rerun-if-env-changed=LLAMA_PREFIX");
+    let llama = std::env::var("LLAMA_PREFIX").expect("LLAMA_PREFIX is not set; `./run` sets it");
+    peer("sampling.cpp")
+        .include(format!("{llama}/include"))
+        .compile("peer_sampling");
+    println!("cargo::rustc-link-search={llama}/lib");
+    println!("cargo::rustc-link-lib=llama");
+    // libllama has no search path for ggml, and only the older kind of path is inherited.
+    println!("cargo::rustc-link-arg=-Wl,--disable-new-dtags,-rpath,{llama}/lib");
 }

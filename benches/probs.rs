@@ -5,6 +5,7 @@
 mod json;
 
 use std::hint::black_box;
+use std::time::Duration;
 
 use logitkit::ffi::*;
 use logitkit::half::{bf16, f16};
@@ -81,6 +82,16 @@ struct Case {
 impl Case {
     fn new(workload: Workload<f32>, k: usize) -> Self {
         let chosen = draw(&workload.rows);
+        let mut top = vec![Default::default(); k];
+        for (row, &id) in workload.rows.iter().zip(&chosen).take(5) {
+            let (a, b) = (
+                ours(row, LGK_DTYPE_F32, id, &mut top),
+                peer(peer_top_k, row, k, id, false),
+            );
+            // The peer's f32 sum drifts this far, and it lists masked tokens.
+            let agree = |a: f32, b: f32| (a - b).abs() < 5e-3 || b == f32::NEG_INFINITY;
+            assert!(agree(a.0, b.0) && agree(a.1, b.1), "{a:?} is not {b:?}");
+        }
         Self {
             workload,
             chosen,
@@ -88,101 +99,75 @@ impl Case {
         }
     }
 
-    fn time_ours(&mut self, session: &mut Session, name: &str) -> Option<f64> {
+    fn our_pass<T: Copy>(&self, workload: &Workload<T>, dtype: lgk_dtype) -> Duration {
         let mut top = vec![Default::default(); self.k];
-        for (row, &chosen) in self.workload.rows.iter().zip(&self.chosen).take(5) {
-            let a = ours(row, LGK_DTYPE_F32, chosen, &mut top);
-            let b = peer(peer_top_k, row, self.k, chosen, false);
-            // The peer's f32 sum drifts this far, and it lists masked tokens.
-            let agree = |a: f32, b: f32| (a - b).abs() < 5e-3 || b == f32::NEG_INFINITY;
-            assert!(agree(a.0, b.0) && agree(a.1, b.1), "{name}: {a:?}, {b:?}");
-        }
-        session.measure(name, "logitkit", || {
-            self.workload
-                .pass(|row, i| _ = black_box(ours(row, LGK_DTYPE_F32, self.chosen[i], &mut top)))
-        })
+        workload.pass(|row, i| _ = black_box(ours(row, dtype, self.chosen[i], &mut top)))
     }
 
-    fn time_peer(
-        &mut self,
-        session: &mut Session,
-        name: &str,
-        method: PeerTopK,
-        full_sort: bool,
-    ) -> Option<f64> {
-        session.measure(name, "peer", || {
-            self.workload
-                .pass(|row, i| _ = peer(method, row, self.k, self.chosen[i], full_sort))
-        })
+    fn peer_pass(&self, method: PeerTopK, full_sort: bool) -> Duration {
+        self.workload
+            .pass(|row, i| _ = peer(method, row, self.k, self.chosen[i], full_sort))
     }
 
-    fn time_read(&mut self, session: &mut Session, name: &str) -> Option<f64> {
+    fn read_pass(&self) -> Duration {
         // SAFETY: the length is the row's.
         let read = |row: &[f32], _| _ = unsafe { peer_read(row.as_ptr(), row.len()) };
-        session.measure(name, "peer", || self.workload.pass(read))
+        self.workload.pass(read)
     }
 
-    fn compare(&mut self, session: &mut Session, name: &str) -> (Option<f64>, Option<f64>) {
-        let times = (
-            self.time_ours(session, name),
-            self.time_peer(session, name, peer_top_k, false),
-        );
-        session.report(name, times.0, times.1);
-        times
+    fn against(&self, session: &mut Session, name: &str, peer: impl FnMut() -> Duration) {
+        session.compare(name, || self.our_pass(&self.workload, LGK_DTYPE_F32), peer);
     }
 
-    /// Our time on the same rows stored another way.
-    fn time_as<T: Copy>(
+    fn against_partial_sort(&self, session: &mut Session, name: &str) {
+        self.against(session, name, || self.peer_pass(peer_top_k, false));
+    }
+
+    /// We get the rows stored another way. The peer still gets floats.
+    fn stored_as<T: Copy>(
         &self,
         session: &mut Session,
         name: &str,
         dtype: lgk_dtype,
         convert: fn(i32, f32) -> T,
-    ) -> Option<f64> {
+    ) {
         let convert = |row: &Vec<f32>| row.iter().zip(0..).map(|(&x, id)| convert(id, x)).collect();
-        let mut workload = Workload::in_cache(self.workload.rows.iter().map(convert).collect());
-        let mut top = vec![Default::default(); self.k];
-        session.measure(name, "logitkit", || {
-            workload.pass(|row, i| _ = black_box(ours(row, dtype, self.chosen[i], &mut top)))
-        })
+        let workload = Workload::in_cache(self.workload.rows.iter().map(convert).collect());
+        session.compare(
+            name,
+            || self.our_pass(&workload, dtype),
+            || self.peer_pass(peer_top_k, false),
+        );
     }
 }
 
 fn top20(session: &mut Session, rows: &[Vec<f32>]) {
-    let mut case = Case::new(Workload::in_cache(rows.to_vec()), 20);
-    let (best, partial_sort) = case.compare(session, "top20");
+    let case = Case::new(Workload::in_cache(rows.to_vec()), 20);
+    case.against_partial_sort(session, "top20");
     for &level in SimdLevel::ALL {
-        let name = format!("top20_{level}");
-        if level.force().is_ok() {
-            let time = case.time_ours(session, &name);
-            session.report(&name, time, partial_sort);
-        } else {
-            eprintln!("{name} skipped: this CPU does not have that level");
+        match level.force() {
+            Ok(()) => case.against_partial_sort(session, &format!("top20_{level}")),
+            Err(error) => eprintln!("top20_{level} skipped: {error}"),
         }
     }
     SimdLevel::best().force().unwrap();
-
-    let time = case.time_peer(session, "top20_vs_full_sort", peer_top_k, true);
-    session.report("top20_vs_full_sort", best, time);
-    let time = case.time_peer(session, "top20_vs_fast_math", peer_top_k_fast_math, false);
-    session.report("top20_vs_fast_math", best, time);
-    let time = case.time_read(session, "top20_vs_read");
-    session.report("top20_vs_read", best, time);
-
-    let time = case.time_as(session, "top20_f16", LGK_DTYPE_F16, |_, x| f16::from_f32(x));
-    session.report("top20_f16", time, partial_sort);
-    let time = case.time_as(session, "top20_bf16", LGK_DTYPE_BF16, |_, x| {
+    case.against(session, "top20_vs_full_sort", || {
+        case.peer_pass(peer_top_k, true)
+    });
+    case.against(session, "top20_vs_fast_math", || {
+        case.peer_pass(peer_top_k_fast_math, false)
+    });
+    case.against(session, "top20_vs_read", || case.read_pass());
+    case.stored_as(session, "top20_f16", LGK_DTYPE_F16, |_, x| f16::from_f32(x));
+    case.stored_as(session, "top20_bf16", LGK_DTYPE_BF16, |_, x| {
         bf16::from_f32(x)
     });
-    session.report("top20_bf16", time, partial_sort);
     let candidate = |id, logit| Candidate { id, logit, p: 0.0 };
-    let time = case.time_as(session, "top20_candidates", LGK_DTYPE_CANDIDATES, candidate);
-    session.report("top20_candidates", time, partial_sort);
+    case.stored_as(session, "top20_candidates", LGK_DTYPE_CANDIDATES, candidate);
 
-    let mut cold = Case::new(Workload::out_of_cache(rows.to_vec()), 20);
-    let (time, _) = cold.compare(session, "top20_cold");
-    let read = cold.time_read(session, "top20_cold_vs_read");
-    session.report("top20_cold_vs_read", time, read);
+    let cold = Case::new(Workload::out_of_cache(rows.to_vec()), 20);
+    cold.against_partial_sort(session, "top20_cold");
+    cold.against(session, "top20_cold_vs_read", || cold.read_pass());
 }
 
 fn worst_cases(session: &mut Session, rows: &[Vec<f32>]) {
@@ -203,8 +188,8 @@ fn worst_cases(session: &mut Session, rows: &[Vec<f32>]) {
         let mut rows: Vec<_> = rows.iter().step_by(20).cloned().collect();
         rows.iter_mut().for_each(|row| change(row));
         for k in [1, 20, 1000, 20_000, N_VOCAB] {
-            let mut case = Case::new(Workload::in_cache(rows.clone()), k);
-            case.compare(session, &format!("{kind}_k{k}"));
+            let case = Case::new(Workload::in_cache(rows.clone()), k);
+            case.against_partial_sort(session, &format!("{kind}_k{k}"));
         }
     }
 }
@@ -219,7 +204,7 @@ fn main() {
         ("top20_49k", real.rows.clone()),
         ("top20_262k", real.resized(262_144)),
     ] {
-        Case::new(Workload::in_cache(rows), 20).compare(&mut session, name);
+        Case::new(Workload::in_cache(rows), 20).against_partial_sort(&mut session, name);
     }
     worst_cases(&mut session, &rows);
     json::compare(&mut session, &real, &draw(&real.rows));

@@ -19,21 +19,25 @@ using Row = std::vector<float>;
 // Prints the reply as it comes, and returns the rows that it was drawn from.
 std::vector<Row> generate(Model &model, const lgk::Vocab &vocab, const std::string &prompt,
                           lgk::Logprobs &logprobs) {
-    const llama_sampler_ptr draw(llama_sampler_init_dist(7));
+    lgk_sampler_params params = lgk::sampler_params({LGK_PRESET_BASIC});
+    params.seed = 7;
+    params.max_tokens = max_tokens;
+    params.top_logprobs = n_top;
+    params.output_kind = LGK_OUTPUT_DELTA;
+    lgk::Sampler sampler(vocab, params);
+
     std::vector<Row> rows;
     std::vector<llama_token> next = model.chat_prompt(prompt);
-    while (rows.size() < max_tokens) {
+    sampler.add_prompt(next);
+    while (sampler.finish() == LGK_FINISH_NONE) {
         const float *logits = model.decode(next);
-        const llama_token token = llama_sampler_sample(draw.get(), model.context(), -1);
-        logprobs.record(lgk::rows(logits, vocab.size()), {token}, lgk::top(n_top));
+        next = {lgk::sample(sampler, model.context(), -1, logprobs.get())};
         rows.emplace_back(logits, logits + vocab.size());
-        if (vocab.kind(token) == LGK_TOKEN_EOS)
-            break;
+
         const lgk_position last = logprobs.at(-1);
-        const std::string text = printable(vocab.bytes(token), false);
+        const std::string text = printable(sampler.take_text(), false);
         std::fputs(coloured(text, last.logprobs[last.chosen_index]).c_str(), stdout);
         std::fflush(stdout);
-        next = {token};
     }
     std::printf("%s\n\n", colour_off().c_str());
     return rows;

@@ -15,6 +15,14 @@
 //     lgk_logprobs_record      for each token, from its row
 //     lgk_logprobs_write_json  for the whole reply, or for each delta of a stream
 //
+// Sampling, with logprobs and stops:
+//
+//     lgk_sampler_new          once for each reply, from lgk_sampler_params
+//     lgk_sampler_add_prompt   so that penalties see it
+//     lgk_sampler_sample       for each token, from its row, into the lgk_logprobs
+//     lgk_sampler_take_text    the text to send
+//     lgk_sampler_get_state    whether the reply has ended, and why
+//
 // Rules that hold everywhere:
 //
 // - A call that can fail returns lgk_status, and lgk_last_error() names the cause. A failed call
@@ -35,6 +43,9 @@
 
 // As the end of a range of positions: up to the last.
 #define LGK_END SIZE_MAX
+
+// As a seed: each sequence picks its own.
+#define LGK_RANDOM_SEED UINT64_MAX
 
 // The most tokens that a row or a vocabulary may have.
 #define LGK_MAX_VOCAB 16777216
@@ -57,6 +68,31 @@
 // The most entries, and the most positions, that a buffer may hold.
 #define LGK_MAX_ENTRIES 2147483647
 
+// The most sequences in a list of bad words.
+#define LGK_MAX_BAD_WORDS 262144
+
+// The most tokens in one of them.
+#define LGK_MAX_BAD_WORD_TOKENS 1024
+
+// The most stop strings, and the most DRY breakers.
+#define LGK_MAX_STRINGS 1024
+
+// The most bytes in a stop string, a DRY breaker or a bad word.
+#define LGK_MAX_STRING_BYTES 4096
+
+// The most tokens of prompt and output together.
+#define LGK_MAX_SEQUENCE 268435456
+
+// Bans the last token of each sequence whenever the output ends with the rest of it.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_bad_words lgk_bad_words;
+
+// Amounts to add to some tokens' logits. Amounts for one token add up, and a ban is final.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_bias lgk_bias;
+
 // The logprobs of a run of tokens, in flat arrays: 12 bytes an entry and 16 a position.
 // Positions are added at the end and never change.
 //
@@ -68,6 +104,11 @@ typedef struct lgk_logprobs lgk_logprobs;
 //
 // Threads: any number may use one pool at once. A forked child cannot use its parent's.
 typedef struct lgk_pool lgk_pool;
+
+// Draws one sequence's tokens, and turns them into text up to a stop.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_sampler lgk_sampler;
 
 // Each token's bytes and kind.
 //
@@ -285,6 +326,183 @@ typedef struct {
     size_t text_offset;
 } lgk_json_options;
 
+// The host's tokenizer. It writes the tokens of `text`, with no BOS, and returns their number;
+// or returns a negative number if it fails or they do not fit. It must not throw.
+typedef int32_t (*lgk_tokenize_fn)(void *user_data,
+                                   const char *text,
+                                   size_t size,
+                                   int32_t *tokens,
+                                   size_t capacity);
+
+// A step between the penalties and the draw, in the default order.
+typedef uint32_t lgk_stage;
+
+// How the temperature changes from token to token.
+typedef uint32_t lgk_schedule;
+
+// Which Mirostat, if any. It follows the temperature and replaces the filters.
+typedef uint32_t lgk_mirostat;
+
+// What text lgk_sampler_take_text gives.
+typedef uint32_t lgk_output_kind;
+
+// A sampler's settings. Everything is off by default; a default that is not stated is 0 or NULL.
+// Switches are 0 or 1. docs/sampling.md has each rule and range.
+typedef struct {
+    // Set by lgk_sampler_params_init.
+    size_t struct_size;
+    // The number of stages in `order`.
+    size_t n_order;
+    // Default LGK_RANDOM_SEED.
+    uint64_t seed;
+    // The stages to run first. The others follow in their default order.
+    const lgk_stage *order;
+    // Tells apart the choices of one request, which share a seed.
+    uint32_t choice_index;
+    // 0 is greedy. Default 1.
+    float temperature;
+    // Default LGK_SCHEDULE_CONSTANT.
+    lgk_schedule schedule;
+    // Where the warm-up starts and the decay ends. Default 0.1.
+    float schedule_target;
+    // The tokens of warm-up.
+    uint32_t schedule_warmup;
+    // The tokens of decay. Default 100.
+    uint32_t schedule_decay;
+    // How far the adaptive schedule may go either way. Default 0.5.
+    float temperature_range;
+    // The power of the relative entropy in the adaptive schedule. Default 1.
+    float temperature_exponent;
+    // 0 or -1 is off. As the first filter, it or min-p spares the row's exponentials.
+    int32_t top_k;
+    // Default 1: off.
+    float top_p;
+    // 0 is off.
+    float min_p;
+    // 0 or -1 is off.
+    float top_n_sigma;
+    // Default 1: off.
+    float typical_p;
+    // 0 is off.
+    float xtc_probability;
+    // Default 0.1.
+    float xtc_threshold;
+    // A switch: a top-k that grows with the entropy.
+    uint32_t adaptive_top_k;
+    // Its k at no entropy. Default 5.
+    uint32_t adaptive_top_k_min;
+    // Its k from the threshold on. Default 100.
+    uint32_t adaptive_top_k_max;
+    // In nats. Default 2.
+    float adaptive_top_k_threshold;
+    // A switch: top-p grows with the entropy, up to `top_p`.
+    uint32_t adaptive_top_p;
+    // Its p at no entropy. Default -1: the lesser of 0.5 and `top_p`.
+    float adaptive_top_p_min;
+    // In nats. Default 2.
+    float adaptive_top_p_threshold;
+    // Default LGK_MIROSTAT_OFF.
+    lgk_mirostat mirostat;
+    // The surprise to aim for, in bits. Default 5.
+    float mirostat_tau;
+    // The learning rate. Default 0.1.
+    float mirostat_eta;
+    // Default 1: off.
+    float repetition_penalty;
+    // How many of the last tokens it covers; -1 is all. Default 1024.
+    int32_t penalty_range;
+    // The repetition penalty fades by this factor for each token of distance. Default 1: off.
+    float penalty_decay;
+    // The repetition penalty fades by this share for each token of distance.
+    float penalty_slope;
+    // 0 is off.
+    float presence_penalty;
+    // 0 is off.
+    float frequency_penalty;
+    // A switch: those two count the last `penalty_range` tokens, in place of the whole output.
+    uint32_t penalties_count_prompt;
+    // 0 is off. Each step then reads the whole sequence.
+    uint32_t no_repeat_ngram_size;
+    // 0 is off.
+    float dry_multiplier;
+    // Default 1.75.
+    float dry_base;
+    // The longest repetition that is free. Default 2.
+    uint32_t dry_allowed_length;
+    // How many of the last tokens each step reads. Default -1: all.
+    int32_t dry_range;
+    // Must be 0.
+    uint32_t reserved;
+    // UTF-8 text that no repetition reaches back across.
+    const lgk_bytes *dry_breakers;
+    // Their number.
+    size_t n_dry_breakers;
+    // Added to the logits.
+    const lgk_bias *bias;
+    // Never completed.
+    const lgk_bad_words *bad_words;
+    // The only tokens allowed.
+    const int32_t *whitelist;
+    // Their number; 0 is an error. Default -1: there is no whitelist.
+    ptrdiff_t n_whitelist;
+    // Tokens that end the reply, besides the vocabulary's EOS.
+    const int32_t *stop_ids;
+    // Their number.
+    size_t n_stop_ids;
+    // UTF-8 text that ends the reply, also across tokens.
+    const lgk_bytes *stop_strings;
+    // Their number.
+    size_t n_stop_strings;
+    // A switch: the stop string or token stays in the text.
+    uint32_t keep_stop_text;
+    // A switch: EOS does not end the reply.
+    uint32_t ignore_eos;
+    // EOS and `stop_ids` are masked until the output has this many tokens.
+    uint32_t min_tokens;
+    // The most tokens of output. Default -1: no limit.
+    int32_t max_tokens;
+    // The most tokens of prompt and output together. Default -1: no limit.
+    int32_t context_length;
+    // Default LGK_OUTPUT_CUMULATIVE.
+    lgk_output_kind output_kind;
+    // A switch: special tokens add no text.
+    uint32_t skip_special;
+    // A switch: record what the token was drawn from, in place of the model's own distribution.
+    uint32_t processed_logprobs;
+    // How many of the best tokens to record beside each sampled one.
+    size_t top_logprobs;
+    // Tokens to record wherever they rank.
+    const int32_t *logprob_ids;
+    // Their number.
+    size_t n_logprob_ids;
+} lgk_sampler_params;
+
+// Settings that go together.
+typedef uint32_t lgk_preset;
+
+// Why a reply ended. If several hold at once, it is the first of these.
+typedef uint32_t lgk_finish;
+
+// Where a sequence stands.
+typedef struct {
+    // Set by lgk_sampler_state_init.
+    size_t struct_size;
+    // The prompt and then the output. It stays until the sampler is changed or freed.
+    const int32_t *tokens;
+    // The tokens of the prompt.
+    size_t n_prompt;
+    // The tokens accepted, the one that ended the reply too.
+    size_t n_output;
+    // The seed in use, which is never LGK_RANDOM_SEED.
+    uint64_t seed;
+    // Mirostat's limit on surprise, in bits.
+    double mirostat_mu;
+    // Once the reply has ended, sampling is an error until a reset.
+    lgk_finish finish;
+    // Which of `stop_ids` or `stop_strings` ended it, or -1.
+    int32_t stop_index;
+} lgk_sampler_state;
+
 // Success.
 #define LGK_OK 0
 
@@ -375,6 +593,90 @@ typedef struct {
 
 // LGK_SHAPE_COMPLETIONS: special tokens are not in the text, so do not advance `text_offset`.
 #define LGK_JSON_SKIP_SPECIAL 8
+
+// The temperature, scheduled or adaptive.
+#define LGK_STAGE_TEMPERATURE 0
+
+// Top-k, fixed and adaptive.
+#define LGK_STAGE_TOP_K 1
+
+// Top-p, fixed or adaptive.
+#define LGK_STAGE_TOP_P 2
+
+// Min-p.
+#define LGK_STAGE_MIN_P 3
+
+// Top-n-sigma.
+#define LGK_STAGE_TOP_N_SIGMA 4
+
+// Locally typical sampling.
+#define LGK_STAGE_TYPICAL 5
+
+// Exclude top choices.
+#define LGK_STAGE_XTC 6
+
+// It does not.
+#define LGK_SCHEDULE_CONSTANT 0
+
+// After the warm-up, straight to the target.
+#define LGK_SCHEDULE_LINEAR 1
+
+// After the warm-up, along half a cosine to the target.
+#define LGK_SCHEDULE_COSINE 2
+
+// The same curve as LGK_SCHEDULE_LINEAR, under the name that it has with a warm-up.
+#define LGK_SCHEDULE_WARMUP_DECAY 3
+
+// Higher where the entropy is higher. It takes two more passes if no filter precedes it.
+#define LGK_SCHEDULE_ADAPTIVE 4
+
+// None.
+#define LGK_MIROSTAT_OFF 0
+
+// Picks k from a Zipf curve fitted to the best 100 tokens.
+#define LGK_MIROSTAT_V1 1
+
+// Keeps the tokens whose surprise is at most mu.
+#define LGK_MIROSTAT_V2 2
+
+// All so far.
+#define LGK_OUTPUT_CUMULATIVE 0
+
+// What is new since it was last taken.
+#define LGK_OUTPUT_DELTA 1
+
+// Nothing until the reply has ended, and then all.
+#define LGK_OUTPUT_FINAL_ONLY 2
+
+// llama.cpp's order, and presence and frequency penalties that count the prompt.
+#define LGK_PRESET_LLAMA_CPP 0
+
+// vLLM's order, and presence and frequency penalties that count the output alone.
+#define LGK_PRESET_VLLM 1
+
+// Temperature 0.8, top-k 40, top-p 0.95, min-p 0.05.
+#define LGK_PRESET_BASIC 2
+
+// Temperature from 0.4 to 1.2, top-k from 5 to 100 and top-p from 0.5 to 0.95, all by entropy.
+#define LGK_PRESET_ADAPTIVE 3
+
+// It has not.
+#define LGK_FINISH_NONE 0
+
+// One of the vocabulary's EOS tokens.
+#define LGK_FINISH_EOS 1
+
+// One of `stop_ids`.
+#define LGK_FINISH_STOP_ID 2
+
+// One of `stop_strings`.
+#define LGK_FINISH_STOP_STRING 3
+
+// `max_tokens`.
+#define LGK_FINISH_MAX_TOKENS 4
+
+// `context_length`.
+#define LGK_FINISH_CONTEXT_LENGTH 5
 
 #ifdef __cplusplus
 extern "C" {
@@ -578,6 +880,206 @@ lgk_status lgk_logprobs_write_json(const lgk_logprobs *logprobs,
                                    char *json,
                                    size_t capacity,
                                    size_t *size);
+
+// Makes a bias of nothing.
+lgk_status lgk_bias_new(lgk_bias **bias);
+
+// Makes an independent copy.
+lgk_status lgk_bias_clone(const lgk_bias *bias, lgk_bias **copy);
+
+// Frees the bias.
+void lgk_bias_free(lgk_bias *bias);
+
+// Removes every amount and ban.
+lgk_status lgk_bias_reset(lgk_bias *bias);
+
+// Adds `amounts[i]` to the bias of `ids[i]`. An amount is finite, or -inf for a ban.
+lgk_status lgk_bias_add_all(lgk_bias *bias, const int32_t *ids, const float *amounts, size_t n_ids);
+
+// Adds to one token's bias.
+lgk_status lgk_bias_add(lgk_bias *bias, int32_t id, float amount);
+
+// Adds 5.
+lgk_status lgk_bias_prefer(lgk_bias *bias, int32_t id);
+
+// Masks the token.
+lgk_status lgk_bias_ban(lgk_bias *bias, int32_t id);
+
+// Gives a token's bias, which is 0 if it has none.
+lgk_status lgk_bias_get(const lgk_bias *bias, int32_t id, float *amount);
+
+// Adds the bias to a row in place.
+lgk_status lgk_bias_apply(const lgk_bias *bias, float *logits, size_t n_vocab);
+
+// Makes an empty list.
+lgk_status lgk_bad_words_new(lgk_bad_words **bad_words);
+
+// Makes an independent copy.
+lgk_status lgk_bad_words_clone(const lgk_bad_words *bad_words, lgk_bad_words **copy);
+
+// Frees the list.
+void lgk_bad_words_free(lgk_bad_words *bad_words);
+
+// Removes every sequence.
+lgk_status lgk_bad_words_reset(lgk_bad_words *bad_words);
+
+// Adds a sequence. One of a single token is always banned.
+lgk_status lgk_bad_words_add_tokens(lgk_bad_words *bad_words,
+                                    const int32_t *tokens,
+                                    size_t n_tokens);
+
+// Adds a word of UTF-8 as `tokenize` spells it, both with and without a space before it. The
+// callback runs during this call only, and must not use `bad_words`.
+lgk_status lgk_bad_words_add_text(lgk_bad_words *bad_words,
+                                  const char *text,
+                                  size_t size,
+                                  lgk_tokenize_fn tokenize,
+                                  void *user_data);
+
+// Writes the tokens that may not follow `output`, ascending. `n_banned` receives their number,
+// also on LGK_BUFFER_TOO_SMALL.
+lgk_status lgk_bad_words_banned_after(const lgk_bad_words *bad_words,
+                                      const int32_t *output,
+                                      size_t n_output,
+                                      int32_t *banned,
+                                      size_t capacity,
+                                      size_t *n_banned);
+
+// Masks those tokens in a row, in place.
+lgk_status lgk_bad_words_apply(const lgk_bad_words *bad_words,
+                               const int32_t *output,
+                               size_t n_output,
+                               float *logits,
+                               size_t n_vocab);
+
+// Writes the mask that allows only `ids`. A mask has (n_vocab + 31) / 32 words or more, and
+// token i is bit i % 32 of word i / 32, as in llguidance and XGrammar.
+lgk_status lgk_mask_from_ids(const int32_t *ids,
+                             size_t n_ids,
+                             size_t n_vocab,
+                             uint32_t *mask,
+                             size_t n_mask_words);
+
+// Masks in place every token whose bit is clear. NaN and +inf stay, so that they are reported.
+lgk_status lgk_mask_apply(const uint32_t *mask, size_t n_mask_words, float *logits, size_t n_vocab);
+
+// Sets the defaults.
+lgk_status lgk_sampler_params_init(lgk_sampler_params *params, size_t struct_size);
+
+// Sets the fields that `preset` names and no others, so presets can be combined.
+lgk_status lgk_sampler_params_use_preset(lgk_sampler_params *params, lgk_preset preset);
+
+// Gives the temperature for the output's token `step`, from 0. The adaptive schedule gives the
+// middle of its range.
+lgk_status lgk_sampler_params_temperature_at(const lgk_sampler_params *params,
+                                             size_t step,
+                                             float *temperature);
+
+// Gives the adaptive schedule's temperature for `n_candidates` tokens with this entropy in nats.
+lgk_status lgk_sampler_params_adaptive_temperature(const lgk_sampler_params *params,
+                                                   float entropy,
+                                                   size_t n_candidates,
+                                                   float *temperature);
+
+// Gives adaptive top-k's k at this entropy in nats.
+lgk_status lgk_sampler_params_adaptive_k(const lgk_sampler_params *params,
+                                         float entropy,
+                                         size_t *k);
+
+// Gives adaptive top-p's p at this entropy in nats.
+lgk_status lgk_sampler_params_adaptive_p(const lgk_sampler_params *params, float entropy, float *p);
+
+// Gives the repetition penalty of a token last used `distance` tokens ago; 1 is the previous one.
+lgk_status lgk_sampler_params_repetition_penalty_at(const lgk_sampler_params *params,
+                                                    ptrdiff_t distance,
+                                                    float *penalty);
+
+// Copies and checks the settings; an error names the field and its range. NULL `params` has the
+// defaults.
+lgk_status lgk_sampler_new(const lgk_vocab *vocab,
+                           const lgk_sampler_params *params,
+                           lgk_sampler **sampler);
+
+// Makes a copy that goes on exactly as the original would.
+lgk_status lgk_sampler_clone(const lgk_sampler *sampler, lgk_sampler **copy);
+
+// Frees the sampler.
+void lgk_sampler_free(lgk_sampler *sampler);
+
+// Starts a new sequence with the same settings and memory. The prompt is forgotten too.
+lgk_status lgk_sampler_reset(lgk_sampler *sampler);
+
+// Replaces the settings' seed and choice index, as for a clone that is another choice.
+lgk_status lgk_sampler_reseed(lgk_sampler *sampler, uint64_t seed, uint32_t choice_index);
+
+// Makes room for more tokens and their bytes, so that adding them allocates nothing.
+lgk_status lgk_sampler_reserve(lgk_sampler *sampler, size_t n_tokens, size_t n_bytes);
+
+// Adds to the prompt, before any output. It may come in pieces, and hold LGK_MEDIA_TOKEN.
+lgk_status lgk_sampler_add_prompt(lgk_sampler *sampler, const int32_t *tokens, size_t n_tokens);
+
+// Makes any token the next of the output. Mirostat learns from `logprob`, the token's processed
+// logprob as lgk_sampler_peek gives it. With NULL, as for a forced token, it stays as it was.
+lgk_status lgk_sampler_accept(lgk_sampler *sampler, int32_t token, const float *logprob);
+
+// Gives the text that `output_kind` asks for. It is valid UTF-8, and stays until the sampler is
+// changed or freed. Until the reply ends, it holds back a character that is not complete and
+// whatever may be the start of a stop string.
+lgk_status lgk_sampler_take_text(lgk_sampler *sampler, lgk_bytes *text);
+
+// Readies the struct to be filled in.
+lgk_status lgk_sampler_state_init(lgk_sampler_state *state, size_t struct_size);
+
+// Gives the sampler's state.
+lgk_status lgk_sampler_get_state(const lgk_sampler *sampler, lgk_sampler_state *state);
+
+// Draws the next token from one row, and accepts it. The row is not changed, and logits past the
+// vocabulary's end are padding.
+//
+// `mask` is NULL with 0 words, or allows this step's tokens as in lgk_mask_from_ids. `logprobs`
+// is NULL, or receives the token's position on its own scale; that does not change the draw.
+lgk_status lgk_sampler_sample(lgk_sampler *sampler,
+                              const lgk_rows *rows,
+                              const uint32_t *mask,
+                              size_t n_mask_words,
+                              lgk_logprobs *logprobs,
+                              int32_t *token);
+
+// lgk_sampler_sample for each row, with its own sampler. Every array has an item for each row.
+// `masks`, `logprobs` and `statuses` may be NULL, and so may any mask or buffer.
+//
+// A row that fails changes nothing of its own and does not touch the others. The call returns the
+// status of the first such row.
+lgk_status lgk_sampler_sample_batch(lgk_sampler *const *samplers,
+                                    const lgk_rows *rows,
+                                    const uint32_t *const *masks,
+                                    size_t n_mask_words,
+                                    lgk_logprobs *const *logprobs,
+                                    const lgk_pool *pool,
+                                    int32_t *tokens,
+                                    lgk_status *statuses);
+
+// Gives the token that lgk_sampler_sample would draw, with its processed logprob. Nothing
+// changes, so a host with a grammar can mask, peek again, and then accept.
+//
+// Unless `n_kept` is NULL, `kept` receives every token that it was drawn from, in no order, and
+// `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is always enough.
+lgk_status lgk_sampler_peek(const lgk_sampler *sampler,
+                            const lgk_rows *rows,
+                            const uint32_t *mask,
+                            size_t n_mask_words,
+                            lgk_token_logprob *drawn,
+                            lgk_token_logprob *kept,
+                            size_t capacity,
+                            size_t *n_kept);
+
+// Replaces a row with its processed logits: edited, divided by the temperature, and masked
+// unless kept. Padding is masked too. The sampler does not change.
+lgk_status lgk_sampler_apply(const lgk_sampler *sampler,
+                             const uint32_t *mask,
+                             size_t n_mask_words,
+                             float *logits,
+                             size_t n_vocab);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -6,6 +6,7 @@
 #include "logitkit.h"
 
 #include <algorithm>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -92,13 +93,17 @@ inline void check_length(const char *name, size_t length, size_t expected) {
     throw Error(LGK_INVALID_ARGUMENT, message.c_str());
 }
 
-template <class Strings>
-std::vector<lgk_bytes> views_of(const Strings &strings) {
-    std::vector<lgk_bytes> views;
-    views.reserve(strings.size());
-    for (const auto &text : strings)
-        views.push_back({text.data(), text.size()});
-    return views;
+// Makes a call that says what size it needs: with room for `guess` items, and again if too few.
+template <class Items, class Write>
+void fill(Items &items, size_t guess, Write write) {
+    size_t size = guess;
+    lgk_status status;
+    do {
+        items.resize(size);
+        status = write(items.data(), items.size(), &size);
+    } while (status == LGK_BUFFER_TOO_SMALL);
+    items.resize(status == LGK_OK ? size : 0);
+    check(status);
 }
 
 } // namespace detail
@@ -222,13 +227,22 @@ inline void softmax(const lgk_rows &rows, lgk_scale scale, float *values,
     check(lgk_rows_softmax(&rows, scale, pool, values, row_capacity, nullptr));
 }
 
+// Views of strings, for `stop_strings` and `dry_breakers`. The strings must outlive them.
+inline std::vector<lgk_bytes> views_of(Span<std::string> strings) {
+    std::vector<lgk_bytes> views;
+    views.reserve(strings.size());
+    for (const std::string &text : strings)
+        views.push_back({text.data(), text.size()});
+    return views;
+}
+
 class Vocab : public detail::Handle<lgk_vocab, lgk_vocab_free> {
 public:
     // `kinds` is empty if all tokens are text.
     explicit Vocab(Span<std::string> tokens, Span<lgk_token_kind> kinds = {}) {
         if (!kinds.empty())
             detail::check_length("kinds", kinds.size(), tokens.size());
-        create(lgk_vocab_new, detail::views_of(tokens).data(),
+        create(lgk_vocab_new, views_of(tokens).data(),
                kinds.empty() ? nullptr : kinds.data(), tokens.size());
     }
 
@@ -328,22 +342,201 @@ public:
         const auto offset = [&](size_t index) { return all.offsets[std::min(index, all.n_positions)]; };
         // Most entries take less than this, so that one call is usually enough.
         constexpr size_t bytes_per_entry = 128;
-        size_t size = bytes_per_entry * (2 + offset(std::max(start, end)) - offset(start));
+        const size_t guess = bytes_per_entry * (2 + offset(std::max(start, end)) - offset(start));
         std::string text;
-        lgk_status status;
-        do {
-            text.resize(size);
-            status = lgk_logprobs_write_json(get(), start, end, vocab, &options, text.data(),
-                                             text.size(), &size);
-        } while (status == LGK_BUFFER_TOO_SMALL);
-        check(status);
-        text.resize(size);
+        detail::fill(text, guess, [&](char *json, size_t capacity, size_t *size) {
+            return lgk_logprobs_write_json(get(), start, end, vocab, &options, json, capacity, size);
+        });
         return text;
     }
 
 private:
     struct Unset {};
     explicit Logprobs(Unset) {}
+};
+
+class Bias : public detail::Handle<lgk_bias, lgk_bias_free> {
+public:
+    Bias() { create(lgk_bias_new); }
+
+    Bias clone() const {
+        Bias copy;
+        copy.create(lgk_bias_clone, get());
+        return copy;
+    }
+
+    Bias &add(int32_t id, float amount) { return checked(lgk_bias_add(get(), id, amount)); }
+    Bias &prefer(int32_t id) { return checked(lgk_bias_prefer(get(), id)); }
+    Bias &ban(int32_t id) { return checked(lgk_bias_ban(get(), id)); }
+    Bias &reset() { return checked(lgk_bias_reset(get())); }
+
+    // From any map or list of (id, amount) pairs.
+    template <class Map>
+    Bias &add_all(const Map &map) {
+        std::vector<int32_t> ids;
+        std::vector<float> amounts;
+        for (const auto &[id, amount] : map) {
+            ids.push_back(id);
+            amounts.push_back(amount);
+        }
+        return checked(lgk_bias_add_all(get(), ids.data(), amounts.data(), ids.size()));
+    }
+
+    float at(int32_t id) const {
+        float amount;
+        check(lgk_bias_get(get(), id, &amount));
+        return amount;
+    }
+
+    void apply(float *logits, size_t n_vocab) const { check(lgk_bias_apply(get(), logits, n_vocab)); }
+
+private:
+    Bias &checked(lgk_status status) {
+        check(status);
+        return *this;
+    }
+};
+
+class BadWords : public detail::Handle<lgk_bad_words, lgk_bad_words_free> {
+public:
+    BadWords() { create(lgk_bad_words_new); }
+
+    BadWords clone() const {
+        BadWords copy;
+        copy.create(lgk_bad_words_clone, get());
+        return copy;
+    }
+
+    void add_tokens(Span<int32_t> tokens) {
+        check(lgk_bad_words_add_tokens(get(), tokens.data(), tokens.size()));
+    }
+
+    // `tokenize` takes a std::string_view and returns a vector of ids. It may throw.
+    template <class Tokenize>
+    void add_text(std::string_view text, Tokenize tokenize) {
+        struct Call {
+            Tokenize &tokenize;
+            std::exception_ptr thrown;
+        } call{tokenize, nullptr};
+        const auto callback = [](void *user_data, const char *word, size_t size, int32_t *tokens,
+                                 size_t capacity) -> int32_t {
+            Call &pending = *static_cast<Call *>(user_data);
+            try {
+                const auto ids = pending.tokenize(std::string_view(word, size));
+                std::copy_n(ids.begin(), std::min(ids.size(), capacity), tokens);
+                return static_cast<int32_t>(std::min(ids.size(), capacity + 1));
+            } catch (...) {
+                pending.thrown = std::current_exception();
+                return -1;
+            }
+        };
+        const lgk_status status = lgk_bad_words_add_text(get(), text.data(), text.size(), callback, &call);
+        if (call.thrown)
+            std::rethrow_exception(call.thrown);
+        check(status);
+    }
+
+    void reset() { check(lgk_bad_words_reset(get())); }
+
+    std::vector<int32_t> banned_after(Span<int32_t> output) const {
+        std::vector<int32_t> banned;
+        detail::fill(banned, 16, [&](int32_t *ids, size_t capacity, size_t *n_ids) {
+            return lgk_bad_words_banned_after(get(), output.data(), output.size(), ids, capacity, n_ids);
+        });
+        return banned;
+    }
+
+    void apply(Span<int32_t> output, float *logits, size_t n_vocab) const {
+        check(lgk_bad_words_apply(get(), output.data(), output.size(), logits, n_vocab));
+    }
+};
+
+inline std::vector<uint32_t> mask_from_ids(Span<int32_t> ids, size_t n_vocab) {
+    std::vector<uint32_t> mask((std::min(n_vocab, size_t{LGK_MAX_VOCAB}) + 31) / 32);
+    check(lgk_mask_from_ids(ids.data(), ids.size(), n_vocab, mask.data(), mask.size()));
+    return mask;
+}
+
+inline void apply_mask(Span<uint32_t> mask, float *logits, size_t n_vocab) {
+    check(lgk_mask_apply(mask.data(), mask.size(), logits, n_vocab));
+}
+
+// The default settings, and then each preset's.
+inline lgk_sampler_params sampler_params(Span<lgk_preset> presets = {}) {
+    lgk_sampler_params params = defaults(lgk_sampler_params_init);
+    for (const lgk_preset preset : presets)
+        check(lgk_sampler_params_use_preset(&params, preset));
+    return params;
+}
+
+// An empty `mask` allows every token.
+class Sampler : public detail::Handle<lgk_sampler, lgk_sampler_free> {
+public:
+    Sampler(const Vocab &vocab, const lgk_sampler_params &params) {
+        create(lgk_sampler_new, vocab.get(), &params);
+    }
+
+    Sampler clone() const {
+        Sampler copy;
+        copy.create(lgk_sampler_clone, get());
+        return copy;
+    }
+
+    void reset() { check(lgk_sampler_reset(get())); }
+    void reseed(uint64_t seed, uint32_t choice_index = 0) { check(lgk_sampler_reseed(get(), seed, choice_index)); }
+    void reserve(size_t n_tokens, size_t n_bytes) { check(lgk_sampler_reserve(get(), n_tokens, n_bytes)); }
+
+    void add_prompt(Span<int32_t> tokens) {
+        check(lgk_sampler_add_prompt(get(), tokens.data(), tokens.size()));
+    }
+
+    int32_t sample(const lgk_rows &row, lgk_logprobs *logprobs = nullptr, Span<uint32_t> mask = {}) {
+        int32_t token;
+        check(lgk_sampler_sample(get(), &row, words(mask), mask.size(), logprobs, &token));
+        return token;
+    }
+
+    lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask = {}) const {
+        lgk_token_logprob drawn;
+        check(lgk_sampler_peek(get(), &row, words(mask), mask.size(), &drawn, nullptr, 0, nullptr));
+        return drawn;
+    }
+
+    // Also gives every token that it was drawn from, in no order.
+    lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask, std::vector<lgk_token_logprob> &kept) const {
+        lgk_token_logprob drawn;
+        const size_t guess = std::max<size_t>(2 * kept.size(), 1024);
+        detail::fill(kept, guess, [&](lgk_token_logprob *tokens, size_t capacity, size_t *n_kept) {
+            return lgk_sampler_peek(get(), &row, words(mask), mask.size(), &drawn, tokens, capacity, n_kept);
+        });
+        return drawn;
+    }
+
+    void apply(float *logits, size_t n_vocab, Span<uint32_t> mask = {}) const {
+        check(lgk_sampler_apply(get(), words(mask), mask.size(), logits, n_vocab));
+    }
+
+    void accept(int32_t token) { check(lgk_sampler_accept(get(), token, nullptr)); }
+    void accept(const lgk_token_logprob &peeked) { check(lgk_sampler_accept(get(), peeked.id, &peeked.logprob)); }
+
+    // It stays until the sampler is next changed.
+    std::string_view take_text() {
+        lgk_bytes text;
+        check(lgk_sampler_take_text(get(), &text));
+        return {text.data, text.size};
+    }
+
+    lgk_sampler_state state() const {
+        lgk_sampler_state state = defaults(lgk_sampler_state_init);
+        check(lgk_sampler_get_state(get(), &state));
+        return state;
+    }
+
+    lgk_finish finish() const { return state().finish; }
+
+private:
+    Sampler() = default;
+    static const uint32_t *words(Span<uint32_t> mask) { return mask.empty() ? nullptr : mask.data(); }
 };
 
 } // namespace lgk

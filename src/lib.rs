@@ -4,6 +4,7 @@
 //!   entropy or its softmax. [`Scores`] and [`softmax`] do so for batches.
 //! - [`Logprobs`] stores a reply's logprobs in flat arrays, and writes them as JSON with the text
 //!   of a [`Vocab`].
+//! - [`Sampler`] draws a sequence's tokens, records their logprobs, and gives its text up to a stop.
 //!
 //! C and C++ hosts use `include/logitkit.h`, which exposes the same parts.
 
@@ -21,6 +22,8 @@ mod vocab;
 
 mod logprobs;
 
+mod sample;
+
 #[allow(unsafe_code)]
 pub mod ffi;
 
@@ -31,6 +34,11 @@ pub use logprobs::{
 pub use probs::{
     Candidate, Logit, MAX_ROWS, MAX_THREADS, Pool, Query, Row, RowError, Rows, Scale, Scan,
     Scanner, Score, Scores, softmax, softmax_in_place,
+};
+pub use sample::{
+    BadWords, Bias, Finish, MAX_BAD_WORD_TOKENS, MAX_BAD_WORDS, MAX_SEQUENCE, MAX_STRING_BYTES,
+    MAX_STRINGS, Mirostat, OutputKind, PREFER_BIAS, Preset, SampleJob, Sampler, SamplerParams,
+    Schedule, Stage, apply_mask, sample_batch, whitelist_mask,
 };
 pub use simd::SimdLevel;
 pub use token::{Entry, MAX_VOCAB, MEDIA_TOKEN, TokenId, TokenLogprob};

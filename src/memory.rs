@@ -44,7 +44,7 @@ impl<T> TryGrow<T> for Vec<T> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_extend(&mut self, items: &[T]) -> Result<()>
     where
         T: Clone,
@@ -53,6 +53,12 @@ impl<T> TryGrow<T> for Vec<T> {
         self.extend_from_slice(items);
         Ok(())
     }
+}
+
+pub(crate) fn try_to_vec<T: Clone>(items: &[T]) -> Result<Vec<T>> {
+    let mut copy = Vec::new();
+    copy.try_extend(items)?;
+    Ok(copy)
 }
 
 /// Lends this thread's scratch value. A nested call, or one made while the thread shuts down,

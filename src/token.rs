@@ -1,7 +1,7 @@
 //! Token ids and the figures that go with them.
 
-use crate::Result;
-use crate::error::{check_limit, ensure};
+use crate::error::{check_limit, invalid};
+use crate::{Error, Result};
 
 /// A token's index in the vocabulary.
 pub type TokenId = i32;
@@ -35,13 +35,15 @@ pub struct Entry {
 }
 
 /// The id as an index into `n_vocab` tokens.
-#[inline]
+#[inline(always)]
 pub(crate) fn index_of(id: TokenId, n_vocab: usize) -> Result<usize> {
-    ensure!(
-        id >= 0 && (id as usize) < n_vocab,
-        "token id {id} is outside [0, {n_vocab})"
-    );
-    Ok(id as usize)
+    let index = usize::try_from(id).ok().filter(|&index| index < n_vocab);
+    index.ok_or_else(|| outside(id, n_vocab))
+}
+
+#[cold]
+fn outside(id: TokenId, n_vocab: usize) -> Error {
+    invalid!("token id {id} is outside [0, {n_vocab})")
 }
 
 pub(crate) fn check_vocab_size(n_vocab: usize) -> Result<()> {

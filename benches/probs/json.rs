@@ -109,9 +109,11 @@ pub fn compare(session: &mut Session, real: &Real, chosen: &[i32]) {
             work();
             start.elapsed()
         };
-        let our_time = session.measure(name, "logitkit", || timed(&mut || _ = ours(&mut text)));
-        let their_time = session.measure(name, "peer", || timed(&mut || _ = theirs()));
-        session.report(name, our_time, their_time);
+        session.compare(
+            name,
+            || timed(&mut || _ = ours(&mut text)),
+            || timed(&mut || _ = theirs()),
+        );
     }
     // SAFETY: the handles are not used again.
     unsafe {

@@ -1,4 +1,4 @@
-//! Runs criterion, and keeps each result for the closing table.
+//! Runs criterion on two sides at once, and keeps their times for the closing table.
 
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -15,10 +15,11 @@ pub struct Session {
 impl Session {
     /// Takes criterion's command line, such as a filter on names.
     pub fn from_args() -> Self {
+        eprintln!("SIMD level: {}", logitkit::SimdLevel::best());
         let criterion = Criterion::default()
             .sample_size(10)
             .nresamples(2000)
-            .warm_up_time(Duration::from_millis(200))
+            .warm_up_time(Duration::from_millis(100))
             .measurement_time(Duration::from_secs(1))
             .configure_from_args();
         Self {
@@ -27,35 +28,31 @@ impl Session {
         }
     }
 
-    /// The median, in microseconds, of the times that `pass` reports. None if it was filtered out.
-    pub fn measure(
+    /// Each side makes a pass and reports its time. They take turns, so that a busy machine slows
+    /// both alike. Criterion analyses our times; the table has both sides' medians.
+    pub fn compare(
         &mut self,
         name: &str,
-        who: &str,
-        mut pass: impl FnMut() -> Duration,
-    ) -> Option<f64> {
-        let mut times = Vec::new();
+        mut ours: impl FnMut() -> Duration,
+        mut peer: impl FnMut() -> Duration,
+    ) {
+        let (mut our_times, mut their_times) = (Vec::new(), Vec::new());
         let mut group = self.criterion.benchmark_group(name);
         group
             .sampling_mode(SamplingMode::Flat)
-            .bench_function(who, |bencher| {
+            .bench_function("logitkit", |bencher| {
                 bencher.iter_custom(|n_passes| {
-                    let first = times.len();
-                    times.extend((0..n_passes).map(|_| pass()));
-                    times[first..].iter().sum()
+                    let first = our_times.len();
+                    for _ in 0..n_passes {
+                        their_times.push(peer());
+                        our_times.push(ours());
+                    }
+                    our_times[first..].iter().sum()
                 });
             });
         group.finish();
-        times.sort_unstable();
-        times
-            .get(times.len() / 2)
-            .map(|time| time.as_secs_f64() * 1e6)
-    }
-
-    /// Adds a line to the table.
-    pub fn report(&mut self, name: &str, ours: Option<f64>, peer: Option<f64>) {
-        if let (Some(ours), Some(peer)) = (ours, peer) {
-            writeln!(self.table, "{name} {ours:.2} {peer:.2} {:.2}", peer / ours).unwrap();
+        if let (Some(ours), Some(peer)) = (median_micros(our_times), median_micros(their_times)) {
+            writeln!(self.table, "{name} {ours:.1} {peer:.1} {:.2}", peer / ours).unwrap();
         }
     }
 
@@ -71,4 +68,12 @@ impl Session {
             .unwrap();
         file.write_all(self.table.as_bytes()).unwrap();
     }
+}
+
+/// None for a benchmark that was filtered out.
+fn median_micros(mut times: Vec<Duration>) -> Option<f64> {
+    times.sort_unstable();
+    times
+        .get(times.len() / 2)
+        .map(|time| time.as_secs_f64() * 1e6)
 }

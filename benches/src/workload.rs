@@ -1,5 +1,6 @@
 //! Rows to time a method on, in or out of cache.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 /// Rows that are each visited once in a pass, so that no branch predictor learns one.
@@ -8,7 +9,7 @@ pub struct Workload<T> {
     pub rows: Vec<Vec<T>>,
     /// Copies that together are larger than any cache, or none if rows are timed in cache.
     cold_copies: Vec<Vec<Vec<T>>>,
-    n_passes: usize,
+    n_passes: Cell<usize>,
 }
 
 impl<T: Copy> Workload<T> {
@@ -17,7 +18,7 @@ impl<T: Copy> Workload<T> {
         Self {
             rows,
             cold_copies: Vec::new(),
-            n_passes: 0,
+            n_passes: Cell::new(0),
         }
     }
 
@@ -31,11 +32,9 @@ impl<T: Copy> Workload<T> {
     }
 
     /// The mean time of `work`, which takes a row and its index.
-    pub fn pass(&mut self, mut work: impl FnMut(&[T], usize)) -> Duration {
-        let cold = self
-            .cold_copies
-            .get(self.n_passes % self.cold_copies.len().max(1));
-        self.n_passes += 1;
+    pub fn pass(&self, mut work: impl FnMut(&[T], usize)) -> Duration {
+        let pass = self.n_passes.replace(self.n_passes.get() + 1);
+        let cold = self.cold_copies.get(pass % self.cold_copies.len().max(1));
         let mut fresh = Vec::new();
         let mut total = Duration::ZERO;
         for (index, row) in self.rows.iter().enumerate() {

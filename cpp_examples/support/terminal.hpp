@@ -32,9 +32,7 @@ inline bool has_colour() { return isatty(STDOUT_FILENO) && !std::getenv("NO_COLO
 
 // From red for an unlikely token to green for a sure one. Plain unless it goes to a terminal.
 inline std::string coloured(const std::string &text, float logprob) {
-    // A colour code inside a character would break it.
-    const bool continues_character = !text.empty() && (text[0] & 0xc0) == 0x80;
-    if (!has_colour() || continues_character)
+    if (!has_colour())
         return text;
     static const int ramp[] = {196, 208, 220, 148, 40};
     return "\033[38;5;" + std::to_string(ramp[std::lround(4 * std::exp(logprob))]) + "m" + text;

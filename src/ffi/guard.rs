@@ -21,23 +21,21 @@ pub(super) fn last_message() -> *const c_char {
 
 /// Runs the body of an exported function.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
-    match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => LGK_OK,
-        Ok(Err(error)) => report(&error),
-        Err(panic) => report_panic(&*panic),
-    }
+    caught(body).map_or_else(|error| report(&error), |()| LGK_OK)
+}
+
+/// Turns a panic into an error.
+pub(super) fn caught<R>(body: impl FnOnce() -> Result<R>) -> Result<R> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(panic_error(&*panic)))
 }
 
 #[cold]
-fn report_panic(panic: &(dyn std::any::Any + Send)) -> lgk_status {
+fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
     let formatted = panic.downcast_ref::<String>().map(String::as_str);
     let cause = formatted
         .or(panic.downcast_ref::<&str>().copied())
         .unwrap_or("a panic");
-    report(&Error::new(
-        ErrorKind::Internal,
-        format!("a bug in logitkit: {cause}"),
-    ))
+    Error::new(ErrorKind::Internal, format!("a bug in logitkit: {cause}"))
 }
 
 #[cold]
@@ -73,6 +71,13 @@ impl<T> Guarded<T> {
             return Err(Error::new(ErrorKind::Internal, message));
         }
         Ok(&self.value)
+    }
+
+    pub(super) fn reset(&mut self) -> Result<()>
+    where
+        T: Default,
+    {
+        self.change(|value| Ok(std::mem::take(value))).map(drop)
     }
 
     pub(super) fn change<R>(&mut self, change: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 
 use super::guard::guard;
 use super::logprobs::{buffer_from, lgk_logprobs, range_in};
-use super::pointers::{Output, check_capacity};
+use super::pointers::{Output, write_list};
 use super::status::lgk_status;
 use super::versioned::{self, versioned};
 use super::vocab::{lgk_vocab, optional_vocab};
@@ -115,17 +115,12 @@ pub unsafe extern "C" fn lgk_logprobs_write_json(
     guard(|| unsafe {
         let (buffer, vocab) = (buffer_from("logprobs", logprobs)?, optional_vocab(vocab)?);
         let options = options_from(versioned::read_or_initial("options", options)?)?;
-        let (json, size) = (
-            Output::array("json", json.cast(), capacity)?,
-            Output::one("size", size)?,
-        );
+        let size = Output::one("size", size)?;
         with_scratch(&TEXT, |text| {
             text.clear();
             let written = buffer.write_json(range_in(buffer, start, end), vocab, options, text);
-            let result = written.and_then(|()| {
-                size.set(text.len());
-                check_capacity("capacity", capacity, text.len()).map(|()| json.write(0, text))
-            });
+            let result =
+                written.and_then(|()| write_list("json", text, json.cast(), capacity, &size));
             if text.capacity() > KEPT_BYTES {
                 *text = Vec::new();
             }

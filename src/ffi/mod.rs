@@ -36,12 +36,36 @@ mod positions;
 
 mod json;
 
+mod bias;
+
+mod bad_words;
+
+mod mask;
+
+mod choices;
+
+mod params;
+
+mod formulas;
+
+mod sampler;
+
+mod sample;
+
+pub use bad_words::*;
+pub use bias::*;
+pub use choices::*;
+pub use formulas::*;
 pub use json::*;
 pub use library::*;
 pub use logprobs::*;
+pub use mask::*;
+pub use params::*;
 pub use pool::*;
 pub use positions::*;
 pub use probs::*;
 pub use rows::*;
+pub use sample::*;
+pub use sampler::*;
 pub use status::*;
 pub use vocab::*;

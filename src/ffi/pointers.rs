@@ -47,6 +47,18 @@ pub(super) unsafe fn slice<'a, T>(name: &str, pointer: *const T, len: usize) -> 
     Ok(unsafe { std::slice::from_raw_parts(pointer, len) })
 }
 
+pub(super) unsafe fn slice_mut<'a, T>(
+    name: &str,
+    pointer: *mut T,
+    len: usize,
+) -> Result<&'a mut [T]> {
+    if span(name, pointer, len)?.is_empty() {
+        return Ok(&mut []);
+    }
+    // SAFETY: as in `slice`; the caller lends the memory to this call alone.
+    Ok(unsafe { std::slice::from_raw_parts_mut(pointer, len) })
+}
+
 pub(super) unsafe fn optional_slice<'a, T>(
     name: &str,
     pointer: *const T,
@@ -69,9 +81,24 @@ pub(super) unsafe fn optional<'a, T>(name: &str, pointer: *const T) -> Result<Op
 }
 
 pub(super) unsafe fn exclusive<'a, T>(name: &str, pointer: *mut T) -> Result<&'a mut T> {
-    span(name, pointer, 1)?;
-    // SAFETY: `span` checked the pointer; the type's thread rule makes this the only use.
-    Ok(unsafe { &mut *pointer })
+    // SAFETY: the caller's contract; the type's thread rule makes this the only use.
+    Ok(&mut unsafe { slice_mut(name, pointer, 1) }?[0])
+}
+
+/// Writes a list whose length the caller cannot know. `count` is set even if it does not fit.
+pub(super) unsafe fn write_list<T: Copy>(
+    name: &str,
+    items: &[T],
+    pointer: *mut T,
+    capacity: usize,
+    count: &Output<usize>,
+) -> Result<()> {
+    // SAFETY: the caller's contract.
+    let output = unsafe { Output::array(name, pointer, capacity) }?;
+    count.set(items.len());
+    check_capacity("capacity", capacity, items.len())?;
+    output.write(0, items);
+    Ok(())
 }
 
 /// Memory for results. It is checked before a call does any work and written after, and is never

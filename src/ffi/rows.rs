@@ -119,6 +119,16 @@ impl CallerRows {
         Ok(checked)
     }
 
+    /// The row of a call that takes just one.
+    pub(super) fn only(&self) -> Result<Row<'_>> {
+        let n_rows = self.rows.n_rows;
+        ensure!(
+            n_rows == 1,
+            "rows.n_rows is {n_rows}, but this call takes one row"
+        );
+        self.row(0)
+    }
+
     pub(super) fn n_vocab(&self) -> usize {
         self.rows.n_vocab
     }

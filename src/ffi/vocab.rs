@@ -5,9 +5,9 @@ use std::ffi::c_char;
 use super::guard::guard;
 use super::pointers::{Output, create, free, optional, optional_slice, reference, slice};
 use super::status::lgk_status;
-use crate::error::invalid;
+use crate::error::{check_limit, invalid};
 use crate::token::check_vocab_size;
-use crate::{Result, TokenKind, Vocab};
+use crate::{MAX_STRING_BYTES, Result, TokenKind, Vocab};
 
 /// The most bytes that one token may have.
 pub const LGK_MAX_TOKEN_BYTES: usize = 1_048_576;
@@ -50,6 +50,12 @@ impl lgk_bytes {
     pub(super) unsafe fn get<'a>(&self, name: &str) -> Result<&'a [u8]> {
         // SAFETY: the caller's contract.
         unsafe { slice(name, self.data.cast(), self.size) }
+    }
+
+    pub(super) unsafe fn text<'a>(&self, name: &str) -> Result<&'a str> {
+        check_limit(&format!("the size of {name}"), self.size, MAX_STRING_BYTES)?;
+        // SAFETY: the caller's contract.
+        str::from_utf8(unsafe { self.get(name) }?).map_err(|_| invalid!("{name} is not UTF-8"))
     }
 }
 

@@ -38,6 +38,7 @@ impl<'a> Position<'a> {
     }
 
     /// The bytes that were given with an entry, if any were.
+    #[inline]
     pub fn bytes(&self, entry: usize) -> Option<&'a [u8]> {
         self.spellings
             .get(self.index, entry)

@@ -21,8 +21,16 @@ impl Spellings {
         self.owners.try_push((position as u32, entry as u32))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, position: usize, entry: usize) -> Option<&[u8]> {
+        if self.owners.is_empty() {
+            None
+        } else {
+            self.find(position, entry)
+        }
+    }
+
+    fn find(&self, position: usize, entry: usize) -> Option<&[u8]> {
         let index = self
             .owners
             .binary_search(&(position as u32, entry as u32))

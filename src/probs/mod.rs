@@ -1,6 +1,6 @@
 //! Probabilities from rows of logits: top-k, the normaliser, rank, entropy and softmax.
 
-mod candidates;
+pub(crate) mod candidates;
 pub(crate) mod order;
 mod pool;
 pub(crate) mod row;

@@ -41,6 +41,12 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
+    /// Makes room for any k.
+    pub(crate) fn reserve(&mut self, source: &dyn Source) -> Result<()> {
+        self.keys.try_reset(source.len())?;
+        self.columns.try_reset(source.n_groups())
+    }
+
     /// The best `k` unmasked tokens, best first.
     pub(crate) fn top(
         &mut self,
@@ -48,9 +54,43 @@ impl Selector {
         maxima: &[Lanes],
         k: usize,
     ) -> Result<&[Key]> {
+        self.gather(source, maxima, k)?;
+        // A few too many are quicker to sort than to select from first.
+        if self.keys.len() > k.saturating_add(k / 2) {
+            self.trim(k);
+        }
+        self.keys.sort_unstable();
+        self.keys.truncate(k);
+        Ok(&self.keys)
+    }
+
+    /// The same tokens in no order.
+    pub(crate) fn top_unsorted(
+        &mut self,
+        source: &dyn Source,
+        maxima: &[Lanes],
+        k: usize,
+    ) -> Result<&[Key]> {
+        self.gather(source, maxima, k)?;
+        if self.keys.len() > k {
+            self.trim(k);
+        }
+        Ok(&self.keys)
+    }
+
+    /// Keeps the best `k` keys, of which there are at least that many, and returns the last.
+    fn trim(&mut self, k: usize) -> Key {
+        let last = *self.keys.select_nth_unstable(k - 1).1;
+        self.keys.truncate(k);
+        last
+    }
+
+    /// Finds the best `k` tokens, and perhaps some others.
+    fn gather(&mut self, source: &dyn Source, maxima: &[Lanes], k: usize) -> Result<()> {
+        self.keys.clear();
         let k = k.min(source.len());
         if k == 0 {
-            return Ok(&[]);
+            return Ok(());
         }
         // Trimming to k only when the list has doubled keeps the work linear in any order.
         let full = 2 * k + BLOCK;
@@ -66,22 +106,15 @@ impl Selector {
             set_bits(passing).for_each(|i| self.keys.push(Key::new(block[i], index * BLOCK + i)));
             if self.keys.len() >= full {
                 // Later tokens lose ties, so they must be strictly better.
-                threshold = self.keys.select_nth_unstable(k - 1).1.logit().next_up();
-                self.keys.truncate(k);
+                threshold = self.trim(k).logit().next_up();
             }
         });
-        if self.keys.len() > k + k / 2 {
-            self.keys.select_nth_unstable(k - 1);
-            self.keys.truncate(k);
-        }
-        self.keys.sort_unstable();
-        self.keys.truncate(k);
-        Ok(&self.keys)
+        Ok(())
     }
 
     /// A finite logit that the best `k` tokens all reach: the k-th largest of the maxima of
     /// 2k or more disjoint sets of blocks. Few other tokens reach it.
-    fn threshold(&mut self, maxima: &[Lanes], k: usize) -> Result<f32> {
+    pub(crate) fn threshold(&mut self, maxima: &[Lanes], k: usize) -> Result<f32> {
         if k > maxima.len() * LANES {
             return Ok(f32::MIN);
         }

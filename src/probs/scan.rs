@@ -6,11 +6,11 @@ use super::candidates::Unpacked;
 use super::order::{self, Selector};
 use super::row::{Candidate, Row};
 use super::scale::{Normaliser, Scale};
-use super::source::{Dense, MASKED, Source, reaching};
+use super::source::{Dense, MASKED, Source};
 use super::sweep::Sweep;
 use crate::error::ensure;
 use crate::memory::{TryGrow, with_scratch};
-use crate::simd::{self, BLOCK, LANES, PreciseExp};
+use crate::simd::{BLOCK, LANES};
 use crate::token::{check_vocab_size, index_of};
 use crate::{Entry, Result, TokenId, TokenLogprob};
 
@@ -95,7 +95,11 @@ pub struct Scan<'a> {
     top: &'a mut Vec<TokenLogprob>,
 }
 
-impl Scan<'_> {
+impl<'a> Scan<'a> {
+    pub(crate) fn sweep(&self) -> &'a Sweep {
+        self.sweep
+    }
+
     /// The best `k` tokens, best first; fewer if fewer are unmasked.
     pub fn top(&mut self, k: usize) -> Result<&[TokenLogprob]> {
         let keys = self.selector.top(&self.source, &self.sweep.maxima, k)?;
@@ -150,17 +154,7 @@ impl Scan<'_> {
 
     /// The entropy in nats.
     pub fn entropy(&self) -> f32 {
-        // A full row of tokens this far down would add under 1e-8.
-        const NEGLIGIBLE_GAP: f32 = 40.0;
-        let exp = PreciseExp::new(self.sweep.max, 1.0);
-        let (mut mass, mut weighted_gap) = (0.0, 0.0);
-        let mut spare = [0.0; BLOCK];
-        reaching(&self.sweep.maxima, self.sweep.max - NEGLIGIBLE_GAP).for_each(|index| {
-            let moments = simd::block_moments(self.source.block(index, &mut spare), &exp);
-            mass += f64::from(moments.0);
-            weighted_gap += f64::from(moments.1);
-        });
-        (libm::log(mass) - weighted_gap / mass) as f32
+        self.sweep.moments(&self.source, 1.0).entropy as f32
     }
 
     /// Writes every token's value, in the row's own order: a softmax or log-softmax.

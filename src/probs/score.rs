@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Pool, Row, Rows, Scale, Scanner};
+use super::{Pool, Rows, Scale, Scan, Scanner};
 use crate::error::{check_limit, ensure};
 use crate::memory::{TryGrow, with_scratch};
 use crate::{Entry, Error, MAX_VOCAB, Result, TokenId, TokenLogprob};
@@ -53,33 +53,30 @@ pub struct Score {
 }
 
 impl Score {
-    pub(crate) fn compute(
+    pub(crate) fn fill(
         &mut self,
-        row: Row,
+        scan: &mut Scan,
         chosen: Option<TokenId>,
         query: &Query,
     ) -> Result<()> {
-        Scanner::with_local(|scanner| {
-            let mut scan = scanner.scan(row, query.scale)?;
-            self.top.clear();
-            self.top.try_extend(scan.top(query.k)?)?;
-            let entry = |id| match self.top.iter().position(|token| token.id == id) {
-                Some(place) => Ok(Entry {
-                    id,
-                    logprob: self.top[place].logprob,
-                    rank: place as u32 + 1,
-                }),
-                None => scan.entry(id).map_err(|error| error.at("chosen")),
-            };
-            self.chosen = chosen.map(entry).transpose()?;
-            self.given.try_reset(query.ids.len())?;
-            for (i, &id) in query.ids.iter().enumerate() {
-                let logprob = scan.value(id).map_err(|e| e.at(format_args!("ids[{i}]")))?;
-                self.given.push(TokenLogprob { id, logprob });
-            }
-            self.entropy = query.entropy.then(|| scan.entropy());
-            Ok(())
-        })
+        self.top.clear();
+        self.top.try_extend(scan.top(query.k)?)?;
+        let entry = |id| match self.top.iter().position(|token| token.id == id) {
+            Some(place) => Ok(Entry {
+                id,
+                logprob: self.top[place].logprob,
+                rank: place as u32 + 1,
+            }),
+            None => scan.entry(id).map_err(|error| error.at("chosen")),
+        };
+        self.chosen = chosen.map(entry).transpose()?;
+        self.given.try_reset(query.ids.len())?;
+        for (i, &id) in query.ids.iter().enumerate() {
+            let logprob = scan.value(id).map_err(|e| e.at(format_args!("ids[{i}]")))?;
+            self.given.push(TokenLogprob { id, logprob });
+        }
+        self.entropy = query.entropy.then(|| scan.entropy());
+        Ok(())
     }
 }
 
@@ -125,8 +122,11 @@ impl Scores {
             .try_resize(n_rows.max(self.slots.len()), Default::default())?;
         self.len = n_rows;
         Pool::for_each(pool, &mut self.slots[..n_rows], |(i, (score, error))| {
-            let compute = |row| score.compute(row, chosen.map(|ids| ids[i]), query);
-            *error = rows.row(i).and_then(compute).err();
+            let chosen = chosen.map(|ids| ids[i]);
+            let fill = |scanner: &mut Scanner| {
+                score.fill(&mut scanner.scan(rows.row(i)?, query.scale)?, chosen, query)
+            };
+            *error = Scanner::with_local(fill).err();
         });
         Ok(())
     }

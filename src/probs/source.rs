@@ -2,6 +2,7 @@
 
 use half::{bf16, f16};
 
+use super::Row;
 use crate::simd::{self, BLOCK, Block, Group, LANES, Lanes};
 
 pub(crate) const MASKED: f32 = f32::NEG_INFINITY;
@@ -26,7 +27,7 @@ pub(crate) trait Source {
 }
 
 #[inline]
-fn blocks_of_group<'s, S: Source + ?Sized>(
+pub(crate) fn blocks_of_group<'s, S: Source + ?Sized>(
     source: &'s S,
     index: usize,
     spares: &'s mut [Block; LANES],
@@ -44,6 +45,16 @@ pub(crate) enum Dense<'a> {
     F32(&'a [f32]),
     F16(&'a [f16]),
     Bf16(&'a [bf16]),
+}
+
+impl<'a> From<Dense<'a>> for Row<'a> {
+    fn from(dense: Dense<'a>) -> Self {
+        match dense {
+            Dense::F32(logits) => Self::F32(logits),
+            Dense::F16(logits) => Self::F16(logits),
+            Dense::Bf16(logits) => Self::Bf16(logits),
+        }
+    }
 }
 
 impl Dense<'_> {
@@ -75,6 +86,7 @@ impl Source for Dense<'_> {
         }
     }
 
+    #[inline]
     fn logit(&self, index: usize) -> f32 {
         match self {
             Self::F32(logits) => logits[index],

@@ -7,7 +7,7 @@
 
 use super::source::{MASKED, Source, reaching};
 use crate::memory::TryGrow;
-use crate::simd::{self, BLOCK, Block, Grade, LANES, Lanes, PreciseExp, RoughExp, Swept};
+use crate::simd::{self, BLOCK, Block, Grade, LANES, Lanes, PreciseExp, RoughExp, Sweeper, Swept};
 use crate::{Error, ErrorKind, Result};
 
 /// The relative error that rough exponentials may leave in the total. Of the 5e-6 promised, the
@@ -26,24 +26,103 @@ pub(crate) struct Sweep {
     pub(crate) max: f32,
     /// Each block's sum of exp((logit - max) / temperature).
     pub(crate) masses: Vec<Lanes>,
+    /// Their total, or 0 if the pass found maxima alone.
     pub(crate) mass: f64,
     errors: Vec<Lanes>,
     methods: Vec<(RoughExp, Grade)>,
 }
 
+/// A distribution's figures that take every token's exponential.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moments {
+    /// In nats.
+    pub(crate) entropy: f64,
+    /// The mean of logit - max.
+    pub(crate) mean_gap: f64,
+}
+
+impl Moments {
+    pub(crate) fn new(mass: f64, weighted_gap: f64, temperature: f64) -> Self {
+        let mean_gap = weighted_gap / mass;
+        let entropy = libm::log(mass) - mean_gap / temperature;
+        Self { entropy, mean_gap }
+    }
+}
+
 impl Sweep {
+    /// Makes room for any pass over this source.
+    pub(crate) fn reserve(&mut self, source: &dyn Source) -> Result<()> {
+        for figures in [&mut self.maxima, &mut self.masses, &mut self.errors] {
+            figures.try_resize(source.n_groups(), [0.0; LANES])?;
+        }
+        self.methods.try_reset(source.n_groups())
+    }
+
+    pub(crate) fn has_masses(&self) -> bool {
+        self.mass > 0.0
+    }
+
+    /// `reserve` has made room.
+    pub(crate) fn copy_maxima(&mut self, other: &Self) {
+        self.maxima.copy_from_slice(&other.maxima);
+        (self.max, self.mass) = (other.max, 0.0);
+    }
+
+    pub(crate) fn copy_masses(&mut self, other: &Self) {
+        self.copy_maxima(other);
+        self.masses.copy_from_slice(&other.masses);
+        self.mass = other.mass;
+    }
+
+    /// Brings the maxima up to date with a source that differs in `blocks`, and has no faults.
+    pub(crate) fn update_maxima(&mut self, source: &dyn Source, blocks: &[usize]) -> Result<()> {
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        let mut spare = [0.0; BLOCK];
+        for &index in blocks {
+            self.maxima.as_flattened_mut()[index] =
+                simd::block_max(source.block(index, &mut spare));
+        }
+        let mut columns = [[MASKED; LANES]];
+        simd::column_maxima(&self.maxima, &mut columns);
+        let max = columns[0].into_iter().fold(MASKED, f32::max);
+        self.max = Findings {
+            max,
+            may_hold_nan: false,
+        }
+        .checked_max(source)?;
+        Ok(())
+    }
+
+    /// A second pass, over the blocks that the maxima do not rule out.
+    pub(crate) fn moments(&self, source: &dyn Source, temperature: f64) -> Moments {
+        // A full row of tokens this far down would add under 1e-8.
+        const NEGLIGIBLE_GAP: f64 = 40.0;
+        let exp = PreciseExp::new(self.max, temperature);
+        let (mut mass, mut weighted_gap) = (0.0, 0.0);
+        let mut spare = [0.0; BLOCK];
+        reaching(
+            &self.maxima,
+            self.max - (NEGLIGIBLE_GAP * temperature) as f32,
+        )
+        .for_each(|index| {
+            let sums = simd::block_moments(source.block(index, &mut spare), &exp);
+            mass += f64::from(sums.0);
+            weighted_gap += f64::from(sums.1);
+        });
+        Moments::new(mass, weighted_gap, temperature)
+    }
+
     /// Fills in `maxima` and `max`.
     pub(crate) fn find_maxima(&mut self, source: &dyn Source) -> Result<()> {
         self.maxima.try_resize(source.n_groups(), [MASKED; LANES])?;
         let mut spares = Spares([[0.0; BLOCK]; LANES]);
-        let mut findings = Findings::default();
+        let (mut sweeper, mut findings) = (Sweeper::default(), Findings::default());
         for (index, maxima) in self.maxima.iter_mut().enumerate() {
-            findings.add(simd::sweep_maxima(
-                &source.group(index, &mut spares.0),
-                maxima,
-            ));
+            findings.add(sweeper.maxima(&source.group(index, &mut spares.0), maxima));
         }
-        self.max = findings.checked_max(source)?;
+        (self.max, self.mass) = (findings.checked_max(source)?, 0.0);
         Ok(())
     }
 
@@ -62,18 +141,18 @@ impl Sweep {
         self.masses.try_resize(n_groups, [0.0; LANES])?;
         self.methods.try_reset(n_groups)?;
         let mut spares = Spares([[0.0; BLOCK]; LANES]);
-        let mut findings = Findings::default();
+        let (mut sweeper, mut findings) = (Sweeper::default(), Findings::default());
         let first_logits = source.block(0, &mut spares.0[0])[..LANES].iter().copied();
         let mut exp = RoughExp::new(first_logits.fold(MASKED, f32::max), temperature);
         let mut forecast = Forecast::new(n_groups);
         for (index, (maxima, masses)) in self.maxima.iter_mut().zip(&mut self.masses).enumerate() {
             let group = source.group(index, &mut spares.0);
             let grade = forecast.grade;
-            let mut swept = simd::sweep_masses(&group, &exp, grade, maxima, masses);
+            let mut swept = sweeper.masses(&group, &exp, grade, maxima, masses);
             if !exp.reaches(swept.max) {
                 exp = RoughExp::new(swept.max, temperature);
                 forecast.seen = 0.0;
-                swept = simd::sweep_masses(&group, &exp, grade, maxima, masses);
+                swept = sweeper.masses(&group, &exp, grade, maxima, masses);
             }
             findings.add(swept);
             self.methods.push((exp, grade));
@@ -85,18 +164,15 @@ impl Sweep {
 
     /// Puts every group's masses in one unit, and bounds their errors.
     fn rescale(&mut self) -> Result<()> {
-        self.errors.try_reset(self.masses.len())?;
-        let mut groups = self.masses.iter_mut().zip(&self.maxima);
+        self.errors.try_resize(self.masses.len(), [0.0; LANES])?;
+        let mut groups = self
+            .masses
+            .iter_mut()
+            .zip(&self.maxima)
+            .zip(&mut self.errors);
         for run in self.methods.chunk_by(|a, b| a.0 == b.0) {
-            let unit = run[0].0.unit(self.max);
-            for (&(_, grade), (masses, maxima)) in run.iter().zip(&mut groups) {
-                let factor = unit * grade.leading_coefficient();
-                for (mass, &max) in masses.iter_mut().zip(maxima) {
-                    // A rough exponential is never quite zero.
-                    *mass *= if max == MASKED { 0.0 } else { factor };
-                }
-                self.errors.push(masses.map(|mass| mass * grade.error()));
-            }
+            let grades = run.iter().map(|method| method.1);
+            simd::rescale(run[0].0.unit(self.max), grades.zip(&mut groups));
         }
         Ok(())
     }
@@ -109,7 +185,7 @@ impl Sweep {
         let mut too_large = budget;
         for _ in 0..4 {
             let limit = (fitting * too_large).sqrt();
-            if simd::total_below(&self.errors, limit) <= f64::from(budget) {
+            if simd::rough_total_below(&self.errors, limit) <= budget {
                 fitting = limit;
             } else {
                 too_large = limit;
@@ -144,29 +220,15 @@ impl Forecast {
 
     fn update(&mut self, masses: &Lanes) {
         let unit = self.grade.leading_coefficient();
-        let mut sums = *masses;
-        for half in [8, 4, 2, 1] {
-            for i in 0..half {
-                sums[i] += sums[i + half];
-            }
-        }
-        self.seen += sums[0] * unit;
-        let allowed = self.seen * self.allowance;
-        let n_to_redo = |grade: Grade| -> u32 {
-            let error = unit * grade.error();
-            masses
-                .iter()
-                .map(|mass| u32::from(mass * error > allowed))
-                .sum()
-        };
+        let allowed = self.seen * self.allowance / unit;
+        let limits = [Grade::Linear, Grade::Quadratic].map(|grade| allowed * grade.error().recip());
+        let (sum, [linear_redone, quadratic_redone]) = simd::sum_and_counts_above(masses, limits);
+        self.seen += sum * unit;
         // One grade less saves about as much as three blocks take to sum again.
-        let quadratic = n_to_redo(Grade::Quadratic);
-        self.grade = if n_to_redo(Grade::Linear) <= quadratic + 3 && quadratic <= 3 {
-            Grade::Linear
-        } else if quadratic <= 3 {
-            Grade::Quadratic
-        } else {
-            Grade::Cubic
+        self.grade = match (linear_redone - quadratic_redone, quadratic_redone) {
+            (0..=3, 0..=3) => Grade::Linear,
+            (_, 0..=3) => Grade::Quadratic,
+            _ => Grade::Cubic,
         };
     }
 }

@@ -7,6 +7,7 @@ mod convert;
 mod exp;
 mod fold;
 mod level;
+mod mask;
 mod select;
 mod sweep;
 mod weigh;
@@ -17,9 +18,13 @@ pub(crate) use convert::{
     to_logprobs, to_probabilities, unpack_in_id_order, widen_bf16, widen_f16,
 };
 pub(crate) use exp::{Grade, PreciseExp, RoughExp};
-pub(crate) use select::{column_maxima, count_above, lanes_at_least};
-pub(crate) use sweep::{Swept, sweep_masses, sweep_maxima};
-pub(crate) use weigh::{block_mass, block_moments, total, total_below};
+pub(crate) use mask::{mask_below, mask_unless};
+pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least};
+pub(crate) use sweep::{Sweeper, Swept};
+pub(crate) use weigh::{
+    block_gap_powers, block_mass, block_moments, rescale, rough_total_below, sum_and_counts_above,
+    total,
+};
 
 pub(crate) const LANES: usize = 16;
 /// Logits in a block: the unit that has a maximum and a mass, and is visited or skipped whole.

@@ -47,3 +47,15 @@ pub(crate) fn column_maxima(values: &[Lanes], columns: &mut [Lanes]) {
         }
     })
 }
+
+/// The block holds no NaN.
+pub(crate) fn block_max(block: &super::Block) -> f32 {
+    dispatch!(simd => {
+        let [first, rest @ ..] = super::vectors(block);
+        let mut max = load(simd, first);
+        for lanes in rest {
+            max = max.max(load(simd, lanes));
+        }
+        max.reduce_max()
+    })
+}

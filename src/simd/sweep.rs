@@ -1,6 +1,6 @@
 //! The pass over a row, one group of blocks at a time.
 
-use fearless_simd::{prelude::*, u32x16};
+use fearless_simd::{f32x16, prelude::*, u32x16};
 
 use super::exp::{Grade, RoughExp, RoughSum};
 use super::fold::{fold_maxima, fold_sums};
@@ -14,94 +14,138 @@ pub(crate) struct Swept {
     pub(crate) may_hold_nan: bool,
 }
 
-/// Finds each block's maximum.
-pub(crate) fn sweep_maxima(group: &Group, maxima: &mut Lanes) -> Swept {
-    dispatch!(simd => {
-        let mut lane_maxima = [[0.0; LANES]; LANES];
-        // `max` may drop a NaN; a sum never does.
-        let mut witness = splat(simd, 0.0);
-        for (block, lane_max) in group.iter().zip(&mut lane_maxima) {
-            let [first, rest @ ..] = vectors(block);
-            let mut max = load(simd, first);
-            let mut sum = max;
-            for lanes in rest {
-                let logits = load(simd, lanes);
-                max = max.max(logits);
-                sum += logits;
+/// Each block's figures before they are reduced across lanes. One serves a whole row.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Sweeper {
+    maxima: [Lanes; LANES],
+    sums: [Lanes; LANES],
+}
+
+impl Sweeper {
+    /// Finds each block's maximum.
+    pub(crate) fn maxima(&mut self, group: &Group, maxima: &mut Lanes) -> Swept {
+        dispatch!(simd => {
+            // `max` may drop a NaN; a sum never does.
+            let mut witness = splat(simd, 0.0);
+            for (block, lane_max) in group.iter().zip(&mut self.maxima) {
+                let mut max = splat(simd, f32::NEG_INFINITY);
+                let mut sum = splat(simd, -0.0);
+                for [a, b] in pairs(simd, block) {
+                    prefetch_ahead(simd, a);
+                    prefetch_ahead(simd, b);
+                    let (a, b) = (load(simd, a), load(simd, b));
+                    max = max.max(a.max(b));
+                    sum += a + b;
+                }
+                witness += sum;
+                *lane_max = *max;
             }
-            witness += sum;
-            *lane_max = *max;
-        }
-        *maxima = fold_maxima(simd, &lane_maxima);
-        Swept {
-            max: load(simd, maxima).reduce_max(),
-            may_hold_nan: witness.is_nan().any_true(),
-        }
-    })
-}
+            *maxima = fold_maxima(simd, &self.maxima);
+            swept(load(simd, maxima), witness)
+        })
+    }
 
-/// Finds each block's maximum and rough sum of exponentials. The sums hold only if `exp`
-/// reaches the maximum found.
-pub(crate) fn sweep_masses(
-    group: &Group,
-    exp: &RoughExp,
-    grade: Grade,
-    maxima: &mut Lanes,
-    masses: &mut Lanes,
-) -> Swept {
-    let sweep = match (grade, exp.is_shifted()) {
-        (Grade::Linear, false) => sweep_at_degree::<1, false>,
-        (Grade::Linear, true) => sweep_at_degree::<1, true>,
-        (Grade::Quadratic, false) => sweep_at_degree::<2, false>,
-        (Grade::Quadratic, true) => sweep_at_degree::<2, true>,
-        (Grade::Cubic, false) => sweep_at_degree::<3, false>,
-        (Grade::Cubic, true) => sweep_at_degree::<3, true>,
-    };
-    sweep(group, *exp, maxima, masses)
-}
+    /// Finds each block's maximum and rough sum of exponentials. The sums hold only if `exp`
+    /// reaches the maximum found.
+    pub(crate) fn masses(
+        &mut self,
+        group: &Group,
+        exp: &RoughExp,
+        grade: Grade,
+        maxima: &mut Lanes,
+        masses: &mut Lanes,
+    ) -> Swept {
+        let sweep = match (grade, exp.is_shifted()) {
+            (Grade::Linear, false) => Self::masses_at::<1, false>,
+            (Grade::Linear, true) => Self::masses_at::<1, true>,
+            (Grade::Quadratic, false) => Self::masses_at::<2, false>,
+            (Grade::Quadratic, true) => Self::masses_at::<2, true>,
+            (Grade::Cubic, false) => Self::masses_at::<3, false>,
+            (Grade::Cubic, true) => Self::masses_at::<3, true>,
+        };
+        sweep(self, group, exp, maxima, masses)
+    }
 
-fn sweep_at_degree<const DEGREE: u8, const SHIFTED: bool>(
-    group: &Group,
-    exp: RoughExp,
-    maxima: &mut Lanes,
-    masses: &mut Lanes,
-) -> Swept {
-    dispatch!(simd => fused_sweep::<_, DEGREE, SHIFTED>(simd, group, exp, maxima, masses))
+    fn masses_at<const DEGREE: u8, const SHIFTED: bool>(
+        &mut self,
+        group: &Group,
+        exp: &RoughExp,
+        maxima: &mut Lanes,
+        masses: &mut Lanes,
+    ) -> Swept {
+        dispatch!(simd => {
+            let lost_bits = self.fused::<_, DEGREE, SHIFTED>(simd, group, *exp);
+            *maxima = fold_maxima(simd, &self.maxima);
+            *masses = fold_sums(simd, &self.sums);
+            swept(load(simd, maxima), load(simd, masses) + lost_bits)
+        })
+    }
+
+    #[inline(always)]
+    fn fused<S: Backend, const DEGREE: u8, const SHIFTED: bool>(
+        &mut self,
+        simd: S,
+        group: &Group,
+        exp: RoughExp,
+    ) -> f32x16<S> {
+        let mut sum = RoughSum {
+            lanes: splat(simd, 0.0),
+            lost_bits: u32x16::splat(simd, 0),
+        };
+        for (i, block) in group.iter().enumerate() {
+            let mut max = load(simd, &vectors(block)[0]);
+            sum.lanes = splat(simd, -0.0);
+            for [a, b] in pairs(simd, block) {
+                prefetch_ahead(simd, a);
+                prefetch_ahead(simd, b);
+                let (a, b) = (load(simd, a), load(simd, b));
+                max = max.max(a).max(b);
+                exp.add::<S, DEGREE, SHIFTED>(a, &mut sum);
+                exp.add::<S, DEGREE, SHIFTED>(b, &mut sum);
+            }
+            self.maxima[i] = *max;
+            self.sums[i] = *sum.lanes;
+        }
+        sum.lost_bits.bitcast()
+    }
 }
 
 #[inline(always)]
-fn fused_sweep<S: Backend, const DEGREE: u8, const SHIFTED: bool>(
-    simd: S,
-    group: &Group,
-    exp: RoughExp,
-    maxima: &mut Lanes,
-    masses: &mut Lanes,
-) -> Swept {
-    let mut lane_maxima = [[0.0; LANES]; LANES];
-    let mut lane_sums = [[0.0; LANES]; LANES];
-    let mut sum = RoughSum {
-        lanes: splat(simd, 0.0),
-        lost_bits: u32x16::splat(simd, 0),
-    };
-    for (i, block) in group.iter().enumerate() {
-        let [first, rest @ ..] = vectors(block);
-        let mut max = load(simd, first);
-        // Adding to -0 is the identity, so the compiler drops the first addition.
-        sum.lanes = splat(simd, -0.0);
-        exp.add::<S, DEGREE, SHIFTED>(max, &mut sum);
-        for lanes in rest {
-            let logits = load(simd, lanes);
-            max = max.max(logits);
-            exp.add::<S, DEGREE, SHIFTED>(logits, &mut sum);
-        }
-        lane_maxima[i] = *max;
-        lane_sums[i] = *sum.lanes;
-    }
-    *maxima = fold_maxima(simd, &lane_maxima);
-    *masses = fold_sums(simd, &lane_sums);
-    let witness = load(simd, masses) + sum.lost_bits.bitcast::<fearless_simd::f32x16<S>>();
+fn swept<S: Simd>(maxima: f32x16<S>, witness: f32x16<S>) -> Swept {
     Swept {
-        max: load(simd, maxima).reduce_max(),
+        max: maxima.reduce_max(),
         may_hold_nan: witness.is_nan().any_true(),
+    }
+}
+
+/// The block's vectors, two at a time.
+#[inline(always)]
+fn pairs<S: Simd>(_simd: S, block: &super::Block) -> &[[Lanes; 2]] {
+    let pairs = vectors(block).as_chunks().0;
+    // Only AVX-512 has the registers for a whole block. Elsewhere a compiler that knows the
+    // length unrolls the loop, spills, and reads the row out of order.
+    if S::f32s::LEN == LANES {
+        pairs
+    } else {
+        &pairs[..std::hint::black_box(pairs.len())]
+    }
+}
+
+/// The CPU's own prefetcher stops at each page, and falls behind while the vector units are busy.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch_ahead<S: Simd>(simd: S, lanes: &Lanes) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = simd.level().as_sse2() {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn prefetch(sse2: Sse2, address: *const i8) {
+                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                _mm_prefetch::<_MM_HINT_T0>(address);
+            }
+        );
+        const BYTES_AHEAD: usize = 2048;
+        prefetch(sse2, lanes.as_ptr().wrapping_byte_add(BYTES_AHEAD).cast());
     }
 }

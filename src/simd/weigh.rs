@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::exp::PreciseExp;
+use super::exp::{Grade, PreciseExp};
 use super::level::dispatch;
 use super::{Block, Lanes, load, splat, vectors};
 
@@ -34,20 +34,73 @@ pub(crate) fn block_moments(block: &Block, exp: &PreciseExp) -> (f32, f32) {
     })
 }
 
-/// The sum in f64.
-pub(crate) fn total(values: &[Lanes]) -> f64 {
-    total_below(values, f32::INFINITY)
+/// Over a block's unmasked tokens, the sums of their gaps to `max` to the powers 0, 1 and 2.
+pub(crate) fn block_gap_powers(block: &Block, max: f32) -> [f64; 3] {
+    dispatch!(simd => {
+        let mut count = 0;
+        // In f64, where no square overflows.
+        let (mut sum, mut squares) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        for lanes in vectors(block) {
+            let logits = load(simd, lanes);
+            let is_unmasked = logits.simd_gt(f32::NEG_INFINITY);
+            count += is_unmasked.to_bitmask().count_ones();
+            let (low, high) = is_unmasked.select(logits, splat(simd, max)).widen();
+            let (low, high) = (low - f64::from(max), high - f64::from(max));
+            sum += low + high;
+            squares += low.mul_add(low, high * high);
+        }
+        [count.into(), sum.reduce_sum(), squares.reduce_sum()]
+    })
 }
 
-/// The sum in f64 of the values below `limit`.
-pub(crate) fn total_below(values: &[Lanes], limit: f32) -> f64 {
+/// The sum in f64.
+pub(crate) fn total(values: &[Lanes]) -> f64 {
     dispatch!(simd => {
         let mut sum = f64x8::splat(simd, 0.0);
         for lanes in values {
-            let lanes = load(simd, lanes);
-            let (low, high) = lanes.simd_lt(limit).select(lanes, splat(simd, 0.0)).widen();
+            let (low, high) = load(simd, lanes).widen();
             sum += low + high;
         }
         sum.reduce_sum()
+    })
+}
+
+/// The sum of the values below `limit`, within 0.1% at the largest size of row.
+pub(crate) fn rough_total_below(values: &[Lanes], limit: f32) -> f32 {
+    dispatch!(simd => {
+        let zero = splat(simd, 0.0);
+        let mut sum = zero;
+        for lanes in values {
+            let lanes = load(simd, lanes);
+            sum += lanes.simd_lt(limit).select(lanes, zero);
+        }
+        sum.reduce_sum()
+    })
+}
+
+pub(crate) fn sum_and_counts_above(values: &Lanes, limits: [f32; 2]) -> (f32, [u32; 2]) {
+    dispatch!(simd => {
+        let values = load(simd, values);
+        let first = values.simd_gt(limits[0]).to_bitmask().count_ones();
+        let second = values.simd_gt(limits[1]).to_bitmask().count_ones();
+        (values.reduce_sum(), [first, second])
+    })
+}
+
+/// For each group's grade, masses, maxima and errors: puts the masses in `unit`, and bounds their
+/// errors.
+pub(crate) fn rescale<'a>(
+    unit: f32,
+    groups: impl Iterator<Item = (Grade, ((&'a mut Lanes, &'a Lanes), &'a mut Lanes))>,
+) {
+    dispatch!(simd => {
+        for (grade, ((masses, maxima), errors)) in groups {
+            // A rough exponential is never quite zero.
+            let is_masked = load(simd, maxima).simd_eq(f32::NEG_INFINITY);
+            let scaled = load(simd, masses) * (unit * grade.leading_coefficient());
+            let scaled = is_masked.select(splat(simd, 0.0), scaled);
+            *masses = *scaled;
+            *errors = (scaled * grade.error()).to_array();
+        }
     })
 }

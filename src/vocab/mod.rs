@@ -1,7 +1,11 @@
 //! Each token's bytes and kind.
 
+mod short;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use short::{Short, is_plain};
 
 use crate::error::{check_limit, ensure};
 use crate::memory::TryGrow;
@@ -38,6 +42,7 @@ struct Tokens {
     offsets: Vec<u32>,
     kinds: Vec<TokenKind>,
     eos_ids: Vec<TokenId>,
+    short: Vec<Short>,
     serial: u64,
 }
 
@@ -56,6 +61,7 @@ impl Vocab {
             offsets: vec![0],
             kinds: Vec::new(),
             eos_ids: Vec::new(),
+            short: Vec::new(),
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
         };
         for (id, token) in tokens.enumerate() {
@@ -67,6 +73,7 @@ impl Vocab {
             !all.kinds.is_empty(),
             "a vocabulary needs at least one token"
         );
+        all.short = Short::table((0..all.kinds.len()).map(|index| all.bytes_at(index)))?;
         Ok(Self(Arc::new(all)))
     }
 
@@ -76,11 +83,14 @@ impl Vocab {
     }
 
     /// A token's bytes.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, id: TokenId) -> Result<&[u8]> {
-        let index = index_of(id, self.n_tokens())?;
-        let Tokens { bytes, offsets, .. } = &*self.0;
-        Ok(&bytes[offsets[index] as usize..offsets[index + 1] as usize])
+        Ok(self.0.bytes_at(index_of(id, self.n_tokens())?))
+    }
+
+    #[inline]
+    pub(crate) fn short(&self, id: TokenId) -> Option<&Short> {
+        self.0.short.get(id as usize)
     }
 
     /// A token's kind.
@@ -100,6 +110,11 @@ impl Vocab {
 }
 
 impl Tokens {
+    #[inline]
+    fn bytes_at(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
     fn push(&mut self, bytes: &[u8], kind: TokenKind) -> Result<()> {
         check_token_size(bytes.len())?;
         let end = self.bytes.len() + bytes.len();

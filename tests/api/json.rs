@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::buffer::{entry, recorded};
 use crate::support::rows::MASKED;
+use crate::support::sampling::text_vocab;
 use crate::support::{R, assert_invalid, seeded};
 
 const SHAPES: [JsonShape; 4] = [
@@ -16,10 +17,6 @@ const SHAPES: [JsonShape; 4] = [
     JsonShape::Llama,
     JsonShape::LlamaClassic,
 ];
-
-pub fn text_vocab<B: AsRef<[u8]>>(tokens: impl IntoIterator<Item = B>) -> Vocab {
-    Vocab::new(tokens.into_iter().map(|bytes| (bytes, TokenKind::Text))).unwrap()
-}
 
 fn parsed(buffer: &Logprobs, vocab: &Vocab, options: impl Into<JsonOptions>) -> Value {
     serde_json::from_str(&buffer.to_json(.., Some(vocab), options).unwrap()).unwrap()

@@ -4,7 +4,12 @@
 mod support;
 
 mod buffer;
+mod draws;
+mod edits;
 mod json;
 mod memory;
+mod options;
 mod probs;
+mod sampler;
+mod stops;
 mod vocab;

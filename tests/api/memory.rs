@@ -3,11 +3,14 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use logitkit::{ErrorKind, JsonShape, Logprobs, Query, Row, Scale, Scanner};
+use logitkit::{
+    ErrorKind, JsonShape, Logprobs, Mirostat, Preset, Query, Row, Sampler, SamplerParams, Scale,
+    Scanner,
+};
 
-use crate::json::text_vocab;
 use crate::support::assert_fails;
 use crate::support::rows::{KINDS, Kind, make_row};
+use crate::support::sampling::{params, plain_vocab, text_vocab};
 
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
@@ -36,7 +39,7 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-pub fn bytes_allocated(work: impl FnOnce()) -> usize {
+fn bytes_allocated(work: impl FnOnce()) -> usize {
     let before = ALLOCATED.get();
     work();
     ALLOCATED.get() - before
@@ -101,4 +104,56 @@ fn a_lack_of_memory_is_an_error_that_changes_nothing() {
         assert_fails(result, ErrorKind::OutOfMemory, "out of memory");
     }
     assert_eq!(buffer.arrays(), original.arrays());
+}
+
+#[test]
+fn sampling_allocates_nothing_within_reserved_capacity() {
+    const N_VOCAB: usize = 80_000;
+    const N_STEPS: usize = 300;
+    let settings: [fn(&mut SamplerParams); 7] = [
+        |p| p.temperature = 0.0,
+        |p| *p = p.clone().with(Preset::LlamaCpp).with(Preset::Basic),
+        |p| *p = p.clone().with(Preset::Adaptive),
+        |p| (p.top_p, p.processed_logprobs) = (0.95, true),
+        |p| (p.typical_p, p.xtc_probability, p.top_n_sigma) = (0.9, 0.5, 4.0),
+        |p| (p.mirostat, p.dry_multiplier, p.dry_breakers) = (Mirostat::V1, 1.0, vec!["y".into()]),
+        |p| (p.mirostat, p.no_repeat_ngram_size, p.frequency_penalty) = (Mirostat::V2, 3, 0.1),
+    ];
+    let rows = KINDS.map(|kind| make_row(kind, N_VOCAB, 1));
+    let (vocab, mask) = (plain_vocab(N_VOCAB), vec![!2; N_VOCAB / 32]);
+    for set in settings {
+        let mut params = params(set);
+        (
+            params.repetition_penalty,
+            params.penalty_range,
+            params.top_logprobs,
+        ) = (1.1, 16, 20);
+        (params.stop_strings, params.logprob_ids) = (vec!["xy".into()], vec![7]);
+        let (mut sampler, mut logprobs) = (Sampler::new(&vocab, params).unwrap(), Logprobs::new());
+        sampler.reserve(N_STEPS, N_STEPS).unwrap();
+        logprobs.reserve(N_STEPS, N_STEPS * 22).unwrap();
+        let mut step = |i: usize| {
+            let mask = (i % 7 == 6).then_some(&mask[..]);
+            sampler
+                .sample(&rows[(i + 1) % rows.len()], mask, Some(&mut logprobs))
+                .unwrap();
+            assert!(sampler.take_text().len() <= i + 1);
+        };
+        // The first token sizes the thread's scratch memory.
+        step(0);
+        assert_eq!(bytes_allocated(|| (1..N_STEPS).for_each(step)), 0);
+    }
+}
+
+#[test]
+fn a_lack_of_memory_leaves_the_sampler_and_its_buffer_in_step() {
+    let vocab = text_vocab(["a".repeat(5000)]);
+    let (mut sampler, mut logprobs) = (
+        Sampler::new(&vocab, params(|_| ())).unwrap(),
+        Logprobs::new(),
+    );
+    sampler.sample(&[0.0], None, Some(&mut logprobs)).unwrap();
+    let result = with_small_allocations(|| sampler.sample(&[0.0], None, Some(&mut logprobs)));
+    assert_fails(result, ErrorKind::OutOfMemory, "out of memory");
+    assert_eq!((sampler.output().len(), logprobs.len()), (1, 1));
 }

@@ -7,6 +7,7 @@ mod support;
 mod accuracy;
 mod bad_rows;
 mod identity;
+mod sampling;
 
 use std::sync::{Mutex, PoisonError};
 

@@ -4,7 +4,9 @@
 
 pub mod real;
 pub mod reference;
+pub mod reference_sampler;
 pub mod rows;
+pub mod sampling;
 
 use std::io::Write;
 

@@ -25,7 +25,7 @@ impl<'a> Writer<'a> {
         thread_local!(static KEYS: Cell<DistinctKeys> = Cell::default());
         out.raw(r#"{"tokens":"#)?;
         out.array(self.positions(), |out, position| {
-            key(self.token_bytes(&position)?, out)
+            key(out, self.token_bytes(&position)?)
         })?;
         out.raw(r#","token_logprobs":"#)?;
         out.array(self.positions(), |out, position| {
@@ -52,7 +52,7 @@ impl<'a> Writer<'a> {
         }
         self.find_distinct(position, keys)?;
         out.list(["{", "}"], &keys.entries, |out, &entry| {
-            key(self.entry_bytes(position, entry)?, out)?;
+            self.entry_string(position, entry, key, out)?;
             out.raw(":")?;
             out.number(Some(position.logprobs[entry]))
         })
@@ -70,6 +70,12 @@ impl<'a> Writer<'a> {
         places
             .try_reserve(n_entries, |place| place.0)
             .map_err(|_| Error::OUT_OF_MEMORY)?;
+        let has_no_twin = |&entry: &usize| self.short(position, entry).is_some_and(|s| !s.has_twin);
+        entries.extend((0..n_entries).take_while(has_no_twin));
+        if entries.len() == n_entries {
+            return Ok(());
+        }
+        entries.clear();
         for entry in 0..n_entries {
             let bytes = self.entry_bytes(position, entry)?;
             let hash = hasher.hash_one(bytes);
@@ -95,7 +101,7 @@ impl<'a> Writer<'a> {
 
 /// A token's name in this shape. Text that looks like the hex form is put in that form too, so
 /// that different bytes never share a key.
-fn key(bytes: &[u8], out: &mut Text) -> Result<()> {
+fn key(out: &mut Text, bytes: &[u8]) -> Result<()> {
     let is_text = bytes.is_ascii() || str::from_utf8(bytes).is_ok();
     if is_text && !bytes.starts_with(br"bytes:\x") {
         out.string(bytes)

@@ -1,10 +1,10 @@
 //! The shapes with an object for each position: OpenAI chat, and both of llama.cpp's.
 
 use super::{Position, Text, Writer};
-use crate::{Result, TokenId, TokenKind};
+use crate::{Result, TokenKind};
 
 fn probability(logprob: f32) -> f32 {
-    libm::expf(logprob)
+    logprob.exp()
 }
 
 impl<'a> Writer<'a> {
@@ -31,15 +31,13 @@ impl<'a> Writer<'a> {
 
     fn objects(&self, positions: impl Iterator<Item = Position<'a>>, out: &mut Text) -> Result<()> {
         out.array(positions, |out, position| {
-            let value = position.chosen().map(|entry| entry.logprob);
-            self.open_token(position.token, self.token_bytes(&position)?, value, out)?;
+            self.open_token(&position, position.chosen_index, out)?;
             out.raw(match self.options.probs {
                 true => r#","top_probs":"#,
                 false => r#","top_logprobs":"#,
             })?;
-            out.array(position.listed().enumerate(), |out, (index, entry)| {
-                let bytes = self.entry_bytes(&position, index)?;
-                self.open_token(entry.id, bytes, Some(entry.logprob), out)?;
+            out.array(0..position.n_listed, |out, entry| {
+                self.open_token(&position, Some(entry), out)?;
                 out.raw("}")
             })?;
             if self.options.with_classic {
@@ -50,20 +48,29 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// A token's object, without its closing brace.
+    /// The object of an entry, or of an empty position's token, without its closing brace.
     fn open_token(
         &self,
-        id: TokenId,
-        bytes: &[u8],
-        value: Option<f32>,
+        position: &Position<'a>,
+        entry: Option<usize>,
         out: &mut Text,
     ) -> Result<()> {
         out.raw(r#"{"id":"#)?;
-        out.integer(id)?;
+        out.integer(entry.map_or(position.token, |entry| position.ids[entry]))?;
         out.raw(r#","token":"#)?;
-        out.string(bytes)?;
+        let bytes = match entry {
+            Some(entry) => {
+                self.entry_string(position, entry, Text::string, out)?;
+                self.entry_bytes(position, entry)?
+            }
+            None => {
+                out.string(self.token_bytes(position)?)?;
+                self.token_bytes(position)?
+            }
+        };
         out.raw(r#","bytes":"#)?;
         out.byte_array(bytes)?;
+        let value = entry.map(|entry| position.logprobs[entry]);
         if self.options.probs {
             out.raw(r#","prob":"#)?;
             out.number(value.map(probability))
@@ -75,11 +82,11 @@ impl<'a> Writer<'a> {
 
     fn classic_fields(&self, position: &Position<'a>, out: &mut Text) -> Result<()> {
         out.raw(r#""content":"#)?;
-        classic_string(self.token_bytes(position)?, out)?;
+        classic_string(out, self.token_bytes(position)?)?;
         out.raw(r#","probs":"#)?;
         out.array(position.listed().enumerate(), |out, (index, entry)| {
             out.raw(r#"{"tok_str":"#)?;
-            classic_string(self.entry_bytes(position, index)?, out)?;
+            self.entry_string(position, index, classic_string, out)?;
             out.raw(r#","prob":"#)?;
             out.number(Some(probability(entry.logprob)))?;
             out.raw("}")
@@ -88,7 +95,7 @@ impl<'a> Writer<'a> {
 }
 
 /// The classic shape has no `bytes`; its servers spell a lone byte of a character this way.
-fn classic_string(bytes: &[u8], out: &mut Text) -> Result<()> {
+fn classic_string(out: &mut Text, bytes: &[u8]) -> Result<()> {
     match bytes {
         [0x80..=0xff] => out.hex_string("byte: ", bytes),
         _ => out.string(bytes),

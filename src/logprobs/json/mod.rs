@@ -12,6 +12,7 @@ use text::Text;
 
 use super::{Logprobs, Position};
 use crate::error::{ensure, invalid};
+use crate::vocab::Short;
 use crate::{MEDIA_TOKEN, Result, Scale, TokenId, TokenKind, Vocab};
 
 /// Which API's JSON to write.
@@ -100,9 +101,11 @@ impl Logprobs {
             options: options.into(),
         };
         let len = json.len();
-        writer
-            .write(&mut Text(json))
-            .inspect_err(|_| json.truncate(len))
+        // Owned, so that the compiler knows that writing text cannot change the vector's length.
+        let mut text = Text(std::mem::take(json));
+        let written = writer.write(&mut text);
+        *json = text.0;
+        written.inspect_err(|_| json.truncate(len))
     }
 
     /// [`write_json`](Self::write_json) into a new string.
@@ -138,6 +141,29 @@ impl<'a> Writer<'a> {
 
     fn positions(&self) -> impl Iterator<Item = Position<'a>> {
         self.range.clone().map(|index| self.buffer.position(index))
+    }
+
+    /// An entry's short form, unless it has bytes of its own.
+    #[inline(always)]
+    fn short(&self, position: &Position, entry: usize) -> Option<&'a Short> {
+        self.vocab?
+            .short(position.ids[entry])
+            .filter(|_| position.bytes(entry).is_none())
+    }
+
+    /// Writes an entry's text. `spell` is for text that is not short and plain.
+    #[inline(always)]
+    fn entry_string(
+        &self,
+        position: &Position<'a>,
+        entry: usize,
+        spell: impl FnOnce(&mut Text, &[u8]) -> Result<()>,
+        out: &mut Text,
+    ) -> Result<()> {
+        match self.short(position, entry).and_then(Short::text) {
+            Some((padded, len)) => out.short_string(padded, len),
+            None => spell(out, self.entry_bytes(position, entry)?),
+        }
     }
 
     #[inline]

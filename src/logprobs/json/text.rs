@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::memory::TryGrow;
+use crate::vocab::{Short, is_plain};
 
 /// JSON has no infinity. OpenAI's clients know this stand-in.
 const MASKED_LOGPROB: &str = "-9999.0";
@@ -26,9 +27,9 @@ static DECIMALS: [([u8; 4], u8); 256] = {
 };
 
 /// JSON being written. Every method fails only for lack of memory.
-pub(super) struct Text<'a>(pub(super) &'a mut Vec<u8>);
+pub(super) struct Text(pub(super) Vec<u8>);
 
-impl Text<'_> {
+impl Text {
     #[inline(always)]
     pub(super) fn raw(&mut self, text: &str) -> Result<()> {
         self.0.try_extend(text.as_bytes())
@@ -66,6 +67,7 @@ impl Text<'_> {
     }
 
     /// The shortest text that reads back as the same f32.
+    #[inline(always)]
     pub(super) fn number(&mut self, value: Option<f32>) -> Result<()> {
         match value {
             None => self.raw("null"),
@@ -77,7 +79,11 @@ impl Text<'_> {
     /// The bytes as an array of numbers.
     pub(super) fn byte_array(&mut self, bytes: &[u8]) -> Result<()> {
         let start = self.0.len();
-        self.0.try_resize(start + 4 * bytes.len() + 2, b'[')?;
+        match bytes.len() {
+            // A fixed size is written inline.
+            ..=15 => self.0.try_extend(&[b'['; 64])?,
+            len => self.0.try_resize(start + 4 * len + 2, b'[')?,
+        }
         let text = &mut self.0[start..];
         let mut len = 1;
         for &byte in bytes {
@@ -89,6 +95,22 @@ impl Text<'_> {
         let last = (len - 1).max(1);
         text[last] = b']';
         self.0.truncate(start + last + 1);
+        Ok(())
+    }
+
+    /// A string that needs no escapes, from the first `len` bytes of `padded`.
+    #[inline(always)]
+    pub(super) fn short_string(
+        &mut self,
+        padded: &[u8; Short::CAPACITY],
+        len: usize,
+    ) -> Result<()> {
+        let start = self.0.len();
+        self.0.try_extend(&[b'"'; Short::CAPACITY + 2])?;
+        let text = &mut self.0[start + 1..];
+        text[..Short::CAPACITY].copy_from_slice(padded);
+        text[len] = b'"';
+        self.0.truncate(start + len + 2);
         Ok(())
     }
 
@@ -137,8 +159,4 @@ impl Text<'_> {
         self.0
             .try_extend(&[byte >> 4, byte & 15].map(|digit| HEX_DIGITS[usize::from(digit)]))
     }
-}
-
-fn is_plain(byte: u8) -> bool {
-    byte >= b' ' && byte != b'"' && byte != b'\\'
 }

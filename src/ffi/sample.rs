@@ -1,0 +1,199 @@
+//! The sampler: the calls that take logits.
+
+use std::cell::Cell;
+
+use super::guard::{caught, guard};
+use super::logprobs::lgk_logprobs;
+use super::mask::optional_mask;
+use super::pointers::{Output, exclusive, optional_slice, slice, slice_mut, write_list};
+use super::pool::{lgk_pool, pool_from};
+use super::probs::{lgk_token_logprob, report_rows};
+use super::rows::{CallerRows, lgk_rows};
+use super::sampler::{lgk_sampler, sampler_from};
+use super::status::lgk_status;
+use crate::error::ensure;
+use crate::memory::{TryGrow, with_scratch};
+use crate::sample::with_kept_list;
+use crate::{Pool, Result, Row, Rows, TokenId, TokenLogprob};
+
+/// One sequence's pointers, and what came of its step.
+struct Job {
+    sampler: *mut lgk_sampler,
+    mask: *const u32,
+    n_mask_words: usize,
+    logprobs: *mut lgk_logprobs,
+    result: Result<TokenId>,
+}
+
+// SAFETY: a job's handles are in no other job, and its mask is only read.
+unsafe impl Send for Job {}
+
+impl Job {
+    unsafe fn run(&self, row: Row) -> Result<TokenId> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let mask = optional_mask(self.mask, self.n_mask_words)?;
+            exclusive("sampler", self.sampler)?.0.change(|sampler| {
+                if self.logprobs.is_null() {
+                    return sampler.sample(row, mask, None);
+                }
+                let logprobs = &mut exclusive("logprobs", self.logprobs)?.0;
+                logprobs.change(|buffer| sampler.sample(row, mask, Some(buffer)))
+            })
+        }
+    }
+}
+
+/// Draws the next token from one row, and accepts it. The row is not changed, and logits past the
+/// vocabulary's end are padding.
+///
+/// `mask` is NULL with 0 words, or allows this step's tokens as in lgk_mask_from_ids. `logprobs`
+/// is NULL, or receives the token's position on its own scale; that does not change the draw.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sampler_sample(
+    sampler: *mut lgk_sampler,
+    rows: *const lgk_rows,
+    mask: *const u32,
+    n_mask_words: usize,
+    logprobs: *mut lgk_logprobs,
+    token: *mut i32,
+) -> lgk_status {
+    let job = Job {
+        sampler,
+        mask,
+        n_mask_words,
+        logprobs,
+        result: Ok(0),
+    };
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        Output::one("token", token)?.set(job.run(CallerRows::new(rows)?.only()?)?);
+        Ok(())
+    })
+}
+
+/// lgk_sampler_sample for each row, with its own sampler. Every array has an item for each row.
+/// `masks`, `logprobs` and `statuses` may be NULL, and so may any mask or buffer.
+///
+/// A row that fails changes nothing of its own and does not touch the others. The call returns the
+/// status of the first such row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sampler_sample_batch(
+    samplers: *const *mut lgk_sampler,
+    rows: *const lgk_rows,
+    masks: *const *const u32,
+    n_mask_words: usize,
+    logprobs: *const *mut lgk_logprobs,
+    pool: *const lgk_pool,
+    tokens: *mut i32,
+    statuses: *mut lgk_status,
+) -> lgk_status {
+    thread_local!(static JOBS: Cell<Vec<Job>> = Cell::default());
+    // SAFETY: the caller's contract, and no handle is in two jobs.
+    guard(|| unsafe {
+        let (rows, pool) = (CallerRows::new(rows)?, pool_from(pool)?);
+        let n_rows = rows.n_rows();
+        let samplers = slice("samplers", samplers, n_rows)?;
+        let masks = optional_slice("masks", masks, n_rows)?;
+        let logprobs = optional_slice("logprobs", logprobs, n_rows)?;
+        let tokens = Output::array("tokens", tokens, n_rows)?;
+        let statuses = Output::optional("statuses", statuses, n_rows)?;
+        check_distinct("samplers", samplers)?;
+        check_distinct("logprobs", logprobs.unwrap_or_default())?;
+        with_scratch(&JOBS, |jobs| {
+            jobs.try_reset(n_rows)?;
+            jobs.extend(samplers.iter().enumerate().map(|(i, &sampler)| {
+                let mask = masks.map_or(std::ptr::null(), |masks| masks[i]);
+                let n_mask_words = if mask.is_null() { 0 } else { n_mask_words };
+                let logprobs = logprobs.map_or(std::ptr::null_mut(), |buffers| buffers[i]);
+                Job {
+                    sampler,
+                    mask,
+                    n_mask_words,
+                    logprobs,
+                    result: Ok(0),
+                }
+            }));
+            Pool::for_each(pool, jobs, |(i, job)| {
+                job.result = caught(|| job.run(rows.row(i)?))
+            });
+            let results = jobs.iter().map(|job| job.result.as_ref()).enumerate();
+            results
+                .clone()
+                .for_each(|(i, result)| tokens.write(i, result.ok().copied().as_slice()));
+            report_rows(
+                &statuses,
+                n_rows,
+                results.filter_map(|(i, result)| Some((i, result.err()?))),
+            )
+        })
+    })
+}
+
+fn check_distinct<T>(name: &str, handles: &[*mut T]) -> Result<()> {
+    thread_local!(static ADDRESSES: Cell<Vec<usize>> = Cell::default());
+    with_scratch(&ADDRESSES, |addresses| {
+        addresses.try_reset(handles.len())?;
+        addresses.extend(
+            handles
+                .iter()
+                .map(|handle| handle.addr())
+                .filter(|&address| address != 0),
+        );
+        addresses.sort_unstable();
+        ensure!(
+            addresses.windows(2).all(|pair| pair[0] != pair[1]),
+            "{name} has a handle twice"
+        );
+        Ok(())
+    })
+}
+
+/// Gives the token that lgk_sampler_sample would draw, with its processed logprob. Nothing
+/// changes, so a host with a grammar can mask, peek again, and then accept.
+///
+/// Unless `n_kept` is NULL, `kept` receives every token that it was drawn from, in no order, and
+/// `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is always enough.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sampler_peek(
+    sampler: *const lgk_sampler,
+    rows: *const lgk_rows,
+    mask: *const u32,
+    n_mask_words: usize,
+    drawn: *mut lgk_token_logprob,
+    kept: *mut lgk_token_logprob,
+    capacity: usize,
+    n_kept: *mut usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (sampler, rows) = (sampler_from(sampler)?, CallerRows::new(rows)?);
+        let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
+        let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
+        if n_kept.is_null() && kept.is_null() {
+            return sampler.peek(row, mask, None).map(|token| drawn.set(token));
+        }
+        let n_kept = Output::one("n_kept", n_kept)?;
+        with_kept_list(|list| {
+            let token = sampler.peek(row, mask, Some(list))?;
+            write_list("kept", list, kept.cast(), capacity, &n_kept).map(|()| drawn.set(token))
+        })
+    })
+}
+
+/// Replaces a row with its processed logits: edited, divided by the temperature, and masked
+/// unless kept. Padding is masked too. The sampler does not change.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sampler_apply(
+    sampler: *const lgk_sampler,
+    mask: *const u32,
+    n_mask_words: usize,
+    logits: *mut f32,
+    n_vocab: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let mask = optional_mask(mask, n_mask_words)?;
+        sampler_from(sampler)?.apply(slice_mut("logits", logits, n_vocab)?, mask)
+    })
+}

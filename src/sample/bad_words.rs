@@ -1,0 +1,110 @@
+//! Sequences of tokens that must not be completed.
+
+use super::validate::{MAX_STRING_BYTES, check_ids};
+use crate::error::{check_limit, ensure};
+use crate::memory::{TryGrow, try_to_vec};
+use crate::probs::source::MASKED;
+use crate::{MAX_VOCAB, Result, TokenId};
+
+/// The most sequences in a list of bad words.
+pub const MAX_BAD_WORDS: usize = 1 << 18;
+/// The most tokens in one of them.
+pub const MAX_BAD_WORD_TOKENS: usize = 1024;
+
+/// Bans the last token of each sequence whenever the output ends with the rest of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BadWords {
+    tokens: Vec<TokenId>,
+    /// Where each sequence ends in `tokens`.
+    ends: Vec<u32>,
+}
+
+impl BadWords {
+    /// No bad words.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a sequence. One of a single token is always banned.
+    pub fn add_tokens(&mut self, tokens: &[TokenId]) -> Result<&mut Self> {
+        self.add_all(&[tokens])
+    }
+
+    /// Adds a word as `tokenize` spells it, both with and without a space before it.
+    pub fn add_text(
+        &mut self,
+        text: &str,
+        mut tokenize: impl FnMut(&str) -> Result<Vec<TokenId>>,
+    ) -> Result<&mut Self> {
+        check_limit("a bad word's size in bytes", text.len(), MAX_STRING_BYTES)?;
+        let bare = text.trim_start_matches(' ');
+        ensure!(!bare.is_empty(), "a bad word is empty, or only spaces");
+        self.add_all(&[&tokenize(bare)?, &tokenize(&format!(" {bare}"))?])
+    }
+
+    /// The tokens that may not follow `output`, ascending.
+    pub fn banned_after(&self, output: &[TokenId]) -> Result<Vec<TokenId>> {
+        let mut banned = Vec::new();
+        self.completions(output)
+            .try_for_each(|id| banned.try_push(id))?;
+        banned.sort_unstable();
+        banned.dedup();
+        Ok(banned)
+    }
+
+    /// Masks those tokens in a row, in place.
+    pub fn apply(&self, output: &[TokenId], logits: &mut [f32]) -> Result<()> {
+        self.check_ids(logits.len())?;
+        self.completions(output)
+            .for_each(|id| logits[id as usize] = MASKED);
+        Ok(())
+    }
+
+    pub(super) fn completions(&self, output: &[TokenId]) -> impl Iterator<Item = TokenId> {
+        let mut start = 0;
+        self.ends.iter().filter_map(move |&end| {
+            let sequence = &self.tokens[std::mem::replace(&mut start, end as usize)..end as usize];
+            let (last, rest) = sequence.split_last()?;
+            // Nearly all differ in the latest token, so that is compared first.
+            let is_next =
+                rest.is_empty() || (rest.last() == output.last() && output.ends_with(rest));
+            is_next.then_some(*last)
+        })
+    }
+
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            tokens: try_to_vec(&self.tokens)?,
+            ends: try_to_vec(&self.ends)?,
+        })
+    }
+
+    pub(super) fn check_ids(&self, n_vocab: usize) -> Result<()> {
+        check_ids("bad_words", &self.tokens, n_vocab)
+    }
+
+    fn add_all(&mut self, sequences: &[&[TokenId]]) -> Result<&mut Self> {
+        check_limit(
+            "the number of bad words",
+            self.ends.len() + sequences.len(),
+            MAX_BAD_WORDS,
+        )?;
+        for tokens in sequences {
+            ensure!(!tokens.is_empty(), "a bad word has no tokens");
+            check_limit(
+                "a bad word's length in tokens",
+                tokens.len(),
+                MAX_BAD_WORD_TOKENS,
+            )?;
+            check_ids("bad_words", *tokens, MAX_VOCAB)?;
+        }
+        self.tokens
+            .try_reserve(sequences.iter().map(|tokens| tokens.len()).sum())?;
+        self.ends.try_reserve(sequences.len())?;
+        for tokens in sequences {
+            self.tokens.extend_from_slice(tokens);
+            self.ends.push(self.tokens.len() as u32);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,68 @@
+//! Everything that changes single tokens' logits, in its fixed order.
+
+use super::bias::{add_to_logit, change_logit};
+use super::history::History;
+use super::overlay::Overlay;
+use super::repeats::Repeats;
+use super::sampler::Settings;
+use crate::Result;
+use crate::probs::source::{Dense, MASKED, Source};
+
+pub(super) fn find_edits(
+    Settings { params, vocab, .. }: &Settings,
+    history: &History,
+    row: &Dense,
+    repeats: &mut Repeats,
+    overlay: &mut Overlay,
+) -> Result<()> {
+    overlay.reset(row.len())?;
+    params
+        .bad_words
+        .completions(history.output())
+        .for_each(|id| overlay.ban(row, id));
+    if history.output().len() < params.min_tokens {
+        vocab
+            .eos_ids()
+            .iter()
+            .chain(&params.stop_ids)
+            .for_each(|&id| overlay.ban(row, id));
+    }
+    for (id, amount) in params.bias.iter() {
+        match amount {
+            MASKED => overlay.ban(row, id),
+            _ => overlay.edit(row, id, |logit| add_to_logit(logit, amount)),
+        }
+    }
+    for (id, distance, count) in history.uses() {
+        let factor = params.repetition_penalty_at(distance);
+        let presence = if count > 0 {
+            params.presence_penalty
+        } else {
+            0.0
+        };
+        let amount = count as f32 * params.frequency_penalty + presence;
+        let penalise = |logit: f32| {
+            if logit > 0.0 {
+                logit / factor
+            } else {
+                logit * factor
+            }
+        };
+        overlay.edit(row, id, |logit| {
+            change_logit(logit, |logit| penalise(logit) - amount)
+        });
+    }
+    if params.dry_multiplier > 0.0 || params.no_repeat_ngram_size > 0 {
+        repeats.reserve(history.capacity())?;
+    }
+    if params.dry_multiplier > 0.0 {
+        for (id, penalty) in repeats.dry_penalties(history.tokens(), params, vocab) {
+            overlay.edit(row, id, |logit| add_to_logit(logit, -penalty));
+        }
+    }
+    if params.no_repeat_ngram_size > 0 {
+        let banned = repeats.ngram_completions(history.tokens(), params.no_repeat_ngram_size);
+        banned.for_each(|id| overlay.ban(row, id));
+    }
+    Ok(())
+}

@@ -1,0 +1,266 @@
+//! The tokens that are still in the running, and their distribution.
+//!
+//! They start as the whole row, known only by its block figures, and become a list once a filter
+//! has made them few. Each figure is computed when it is first needed, so a chain that starts
+//! with top-k never takes the row's exponentials.
+
+use super::list::{self, Item};
+use super::overlay::Edited;
+use crate::probs::order::Selector;
+use crate::probs::source::{MASKED, Source, reaching};
+use crate::probs::sweep::{Moments, Sweep};
+use crate::simd::{self, BLOCK, PreciseExp};
+use crate::{Error, ErrorKind, Result};
+
+/// Memory for one row at a time.
+#[derive(Debug, Default)]
+pub(super) struct Workspace {
+    pub(super) sweep: Sweep,
+    pub(super) selector: Selector,
+    pub(super) items: Vec<Item>,
+}
+
+pub(super) struct Kept<'a> {
+    pub(super) row: Edited<'a>,
+    pub(super) work: &'a mut Workspace,
+    /// The pass that raw logprobs have already made over the unedited row.
+    raw: Option<&'a Sweep>,
+    temperature: f64,
+    /// Whether the kept tokens are `work.items`. If not, they are the row's unmasked ones.
+    is_list: bool,
+    max: Option<f32>,
+    /// Known together with the items' weights, or the blocks' masses.
+    mass: Option<f64>,
+}
+
+impl<'a> Kept<'a> {
+    pub(super) fn new(
+        row: Edited<'a>,
+        raw: Option<&'a Sweep>,
+        work: &'a mut Workspace,
+    ) -> Result<Self> {
+        // Room for the worst row now, so that no later one allocates.
+        work.sweep.reserve(&row)?;
+        work.selector.reserve(&row)?;
+        work.items.clear();
+        work.items.try_reserve(row.len())?;
+        Ok(Self {
+            row,
+            work,
+            raw,
+            temperature: 1.0,
+            is_list: false,
+            max: None,
+            mass: None,
+        })
+    }
+
+    pub(super) fn is_list(&self) -> bool {
+        self.is_list
+    }
+
+    pub(super) fn temperature(&self) -> f64 {
+        self.temperature
+    }
+
+    pub(super) fn set_temperature(&mut self, temperature: f64) {
+        if temperature != self.temperature {
+            (self.temperature, self.mass) = (temperature, None);
+        }
+    }
+
+    /// The largest logit. After this call a row's block maxima are known.
+    pub(super) fn max(&mut self) -> Result<f32> {
+        if let Some(max) = self.max {
+            return Ok(max);
+        }
+        let sweep = &mut self.work.sweep;
+        let max = if self.is_list {
+            self.work
+                .items
+                .iter()
+                .map(|item| item.key)
+                .min()
+                .map_or(MASKED, |key| key.logit())
+        } else if let Some(changed) = self.row.changed_blocks() {
+            match self.raw {
+                Some(raw) => sweep.copy_maxima(raw),
+                None => sweep.find_maxima(&self.row.row)?,
+            }
+            sweep
+                .update_maxima(&self.row, changed)
+                .map_err(blame_settings)?;
+            sweep.max
+        } else {
+            sweep.find_maxima(&self.row).map_err(blame_settings)?;
+            sweep.max
+        };
+        Ok(*self.max.insert(max))
+    }
+
+    /// The sum of exp((logit - max) / temperature). After this call a list's weights, or a row's
+    /// block masses, are known.
+    pub(super) fn mass(&mut self) -> Result<f64> {
+        if let Some(mass) = self.mass {
+            return Ok(mass);
+        }
+        if self.is_list {
+            let exp = self.exp()?;
+            list::weigh(&mut self.work.items, &exp);
+            return Ok(*self.mass.insert(list::mass(&self.work.items)));
+        }
+        let sweep = &mut self.work.sweep;
+        let is_raw = self.temperature == 1.0 && self.row.changed_blocks() == Some(&[]);
+        match self.raw.filter(|raw| is_raw && raw.has_masses()) {
+            Some(raw) => sweep.copy_masses(raw),
+            None => sweep
+                .find_masses(&self.row, self.temperature)
+                .map_err(blame_settings)?,
+        }
+        self.max = Some(sweep.max);
+        Ok(*self.mass.insert(sweep.mass.max(1.0)))
+    }
+
+    pub(super) fn exp(&mut self) -> Result<PreciseExp> {
+        Ok(PreciseExp::new(self.max()?, self.temperature))
+    }
+
+    pub(super) fn moments(&mut self) -> Result<Moments> {
+        let max = self.max()?;
+        if !self.is_list {
+            return Ok(self.work.sweep.moments(&self.row, self.temperature));
+        }
+        let mass = self.mass()?;
+        let gap = |item: &Item| f64::from(item.key.logit()) - f64::from(max);
+        let weighted = self
+            .work
+            .items
+            .iter()
+            .map(|item| f64::from(item.weight) * gap(item));
+        Ok(Moments::new(mass, weighted.sum(), self.temperature))
+    }
+
+    /// The number of tokens, and the standard deviation of their logits.
+    pub(super) fn spread(&mut self) -> Result<(usize, f64)> {
+        let max = self.max()?;
+        let mut sums = [0.0; 3];
+        let mut add = |parts: [f64; 3]| sums = [0, 1, 2].map(|i| sums[i] + parts[i]);
+        if self.is_list {
+            let gaps = self
+                .work
+                .items
+                .iter()
+                .map(|item| f64::from(item.key.logit()) - f64::from(max));
+            gaps.for_each(|gap| add([1.0, gap, gap * gap]));
+        } else {
+            let mut spare = [0.0; BLOCK];
+            reaching(&self.work.sweep.maxima, f32::MIN)
+                .for_each(|i| add(simd::block_gap_powers(self.row.block(i, &mut spare), max)));
+        }
+        let [count, sum, sum_of_squares] = sums;
+        let variance = sum_of_squares / count - (sum / count) * (sum / count);
+        Ok((count as usize, variance.max(0.0).sqrt()))
+    }
+
+    /// The logit whose weight is exp(`log_weight`) times the best token's, rounded up.
+    pub(super) fn logit_at(&mut self, log_weight: f64) -> Result<f32> {
+        Ok(list::at_least(
+            f64::from(self.max()?) + self.temperature * log_weight,
+        ))
+    }
+
+    /// Fills `work.items` with a row's tokens that reach `threshold`, without keeping them yet.
+    pub(super) fn collect(&mut self, threshold: f32) -> Result<()> {
+        self.max()?;
+        list::collect(
+            &mut self.work.items,
+            &self.row,
+            &self.work.sweep.maxima,
+            threshold,
+        );
+        Ok(())
+    }
+
+    /// Keeps the first `n` of `work.items`.
+    pub(super) fn keep_items(&mut self, n: usize) {
+        self.work.items.truncate(n);
+        (self.is_list, self.max, self.mass) = (true, None, None);
+    }
+
+    /// Keeps the tokens that reach `threshold`, or the best one if none does.
+    pub(super) fn keep_from(&mut self, threshold: f32) -> Result<()> {
+        /// With more blocks than this to visit, another pass over the row is cheaper than a list.
+        const MOST_BLOCKS_TO_LIST: usize = 600;
+        let max = self.max()?;
+        if threshold > max {
+            return self.keep_best(1);
+        }
+        if self.is_list {
+            self.work.items.retain(|item| item.key.logit() >= threshold);
+        } else if simd::count_above(&self.work.sweep.maxima, threshold, true) > MOST_BLOCKS_TO_LIST
+        {
+            self.row.floor = self.row.floor.max(threshold);
+            let log_weight = (f64::from(threshold) - f64::from(max)) / self.temperature;
+            let most_dropped = self.row.len() as f64 * libm::exp(log_weight);
+            self.mass = self.mass.filter(|_| most_dropped < 1e-7);
+            return Ok(());
+        } else {
+            self.collect(threshold)?;
+        }
+        self.keep_items(usize::MAX);
+        Ok(())
+    }
+
+    pub(super) fn keep_best(&mut self, k: usize) -> Result<()> {
+        if self.is_list {
+            list::set_priorities(&mut self.work.items, |_| 0);
+            list::select(&mut self.work.items, k);
+        } else if k < self.row.len() {
+            self.max()?;
+            let Workspace {
+                sweep,
+                selector,
+                items,
+            } = &mut *self.work;
+            let keys = selector.top_unsorted(&self.row, &sweep.maxima, k)?;
+            items.clear();
+            items.extend(keys.iter().copied().map(Item::new));
+        } else {
+            return Ok(());
+        }
+        self.keep_items(k);
+        Ok(())
+    }
+
+    /// The best `k` tokens, best first, with no change to what is kept. They have weights if
+    /// `mass` has been called.
+    pub(super) fn best(&mut self, k: usize) -> Result<&[Item]> {
+        if self.is_list {
+            return Ok(list::best(&mut self.work.items, k));
+        }
+        let exp = self.exp()?;
+        let Workspace {
+            sweep,
+            selector,
+            items,
+        } = &mut *self.work;
+        items.clear();
+        items.extend(
+            selector
+                .top(&self.row, &sweep.maxima, k)?
+                .iter()
+                .copied()
+                .map(Item::new),
+        );
+        list::weigh(items, &exp);
+        Ok(items)
+    }
+}
+
+fn blame_settings(error: Error) -> Error {
+    let message = "no token is left: each is masked (-inf), banned or not in the mask";
+    match error.kind() {
+        ErrorKind::AllMasked => Error::new(ErrorKind::AllMasked, message),
+        _ => error,
+    }
+}

@@ -1,0 +1,135 @@
+//! Kept tokens, one by one. They are in no order, and are cut by selection, never by a sort.
+
+use crate::probs::order::Key;
+use crate::probs::source::{Source, reaching, set_bits};
+use crate::simd::{self, BLOCK, Lanes, PreciseExp};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Item {
+    pub(super) key: Key,
+    /// Orders items ahead of their key, for the cut that is being made.
+    pub(super) priority: u32,
+    /// exp((logit - max) / temperature), once the list has been weighed.
+    pub(super) weight: f32,
+}
+
+impl Item {
+    pub(super) fn new(key: Key) -> Self {
+        Self {
+            key,
+            priority: 0,
+            weight: 0.0,
+        }
+    }
+
+    fn place(&self) -> (u32, Key) {
+        (self.priority, self.key)
+    }
+}
+
+/// Replaces `items`, which has room for the whole row, with the tokens that reach `threshold`.
+pub(super) fn collect(items: &mut Vec<Item>, row: &dyn Source, maxima: &[Lanes], threshold: f32) {
+    items.clear();
+    let threshold = threshold.max(f32::MIN);
+    let mut spare = [0.0; BLOCK];
+    reaching(maxima, threshold).for_each(|index| {
+        let block = row.block(index, &mut spare);
+        let item = |i: usize| Item::new(Key::new(block[i], index * BLOCK + i));
+        match simd::lanes_at_least(simd::vectors(block), threshold) {
+            u128::MAX => items.extend((0..BLOCK).map(item)),
+            passing => set_bits(passing).for_each(|i| items.push(item(i))),
+        }
+    });
+}
+
+pub(super) fn weigh(items: &mut [Item], exp: &PreciseExp) {
+    let mut weights = [0.0; BLOCK];
+    for items in items.chunks_mut(BLOCK) {
+        let weights = &mut weights[..items.len()];
+        weights
+            .iter_mut()
+            .zip(&*items)
+            .for_each(|(weight, item)| *weight = item.key.logit());
+        simd::to_probabilities(weights, exp, 1.0);
+        items
+            .iter_mut()
+            .zip(weights)
+            .for_each(|(item, weight)| item.weight = *weight);
+    }
+}
+
+pub(super) fn mass(items: &[Item]) -> f64 {
+    // Four sums, because each addition must wait for the one before it.
+    let (quads, rest) = items.as_chunks::<4>();
+    let mut sums = [0.0; 4];
+    for quad in quads {
+        sums.iter_mut()
+            .zip(quad)
+            .for_each(|(sum, item)| *sum += f64::from(item.weight));
+    }
+    sums.iter().sum::<f64>() + rest.iter().map(|item| f64::from(item.weight)).sum::<f64>()
+}
+
+pub(super) fn set_priorities(items: &mut [Item], priority: impl Fn(Key) -> u32) {
+    items
+        .iter_mut()
+        .for_each(|item| item.priority = priority(item.key));
+}
+
+/// Moves the first `n` items by priority and key to the front, in no order.
+pub(super) fn select(items: &mut [Item], n: usize) {
+    if n < items.len() {
+        items.select_nth_unstable_by_key(n, Item::place);
+    }
+}
+
+/// Moves the best `n` tokens to the front, best first, and returns them.
+pub(super) fn best(items: &mut [Item], n: usize) -> &mut [Item] {
+    set_priorities(items, |_| 0);
+    select(items, n);
+    let n = n.min(items.len());
+    items[..n].sort_unstable_by_key(Item::place);
+    &mut items[..n]
+}
+
+/// Moves to the front the fewest first items, by priority and key, whose mass reaches `target`,
+/// with the last of them last. Returns their number, or `None` if all together fall short.
+pub(super) fn select_mass(items: &mut [Item], mut target: f64) -> Option<usize> {
+    const FEW: usize = 48;
+    let mut range = 0..items.len();
+    while range.len() > FEW {
+        let (part, half) = (&mut items[range.clone()], range.len() / 2);
+        select(part, half);
+        let first_half = mass(&part[..half]);
+        if first_half >= target {
+            range.end = range.start + half;
+        } else {
+            target -= first_half;
+            range.start += half;
+        }
+    }
+    items[range.clone()].sort_unstable_by_key(Item::place);
+    for index in range.clone() {
+        target -= f64::from(items[index].weight);
+        if target <= 0.0 {
+            return Some(index + 1);
+        }
+    }
+    // A half that reached the target can miss it by rounding when it is summed in another order.
+    (range.end < items.len()).then_some(range.end)
+}
+
+/// The least f32 that is not below `value`.
+pub(super) fn at_least(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) < value {
+        nearest.next_up()
+    } else {
+        nearest
+    }
+}
+
+pub(super) fn sort_by_index(items: &mut [Item]) {
+    set_priorities(items, |key| key.index() as u32);
+    items.sort_unstable_by_key(Item::place);
+}

@@ -1,0 +1,113 @@
+//! The values of the kept tokens: what a token was drawn from.
+
+use super::kept::Kept;
+use super::list;
+use crate::memory::TryGrow;
+use crate::probs::order::{self, Key};
+use crate::probs::source::{MASKED, Source};
+use crate::{Entry, Result, Scale, Score, TokenId, TokenLogprob};
+
+/// From a kept token's logit to its processed logprob or logit.
+#[derive(Clone, Copy)]
+pub(super) struct Values {
+    origin: f32,
+    temperature: f64,
+    log_mass: f32,
+}
+
+impl Values {
+    pub(super) fn new(kept: &mut Kept, scale: Scale) -> Result<Self> {
+        let (log_mass, origin) = match scale {
+            Scale::Logit => (0.0, 0.0),
+            _ => (libm::log(kept.mass()?) as f32, kept.max()?),
+        };
+        let temperature = kept.temperature();
+        Ok(Self {
+            origin,
+            temperature,
+            log_mass,
+        })
+    }
+
+    /// At temperature 1 this rounds as raw logprobs do, so untouched rows give the same bits.
+    pub(super) fn of(self, logit: f32) -> f32 {
+        if logit == MASKED {
+            return MASKED;
+        }
+        let scaled = (f64::from(logit - self.origin) / self.temperature) as f32;
+        (scaled - self.log_mass).clamp(f32::MIN, f32::MAX) + 0.0
+    }
+
+    pub(super) fn token(self, key: Key) -> TokenLogprob {
+        TokenLogprob {
+            id: key.index() as TokenId,
+            logprob: self.of(key.logit()),
+        }
+    }
+}
+
+/// Answers a query for logprobs from the kept tokens alone.
+pub(super) fn score(
+    kept: &mut Kept,
+    chosen: Key,
+    query: &crate::Query,
+    score: &mut Score,
+) -> Result<()> {
+    let values = Values::new(kept, query.scale)?;
+    score.top.try_reset(query.k.min(kept.row.len()))?;
+    score.top.extend(
+        kept.best(query.k)?
+            .iter()
+            .map(|item| values.token(item.key)),
+    );
+
+    let rank = match kept.is_list() {
+        true => {
+            1 + kept
+                .work
+                .items
+                .iter()
+                .filter(|item| item.key < chosen)
+                .count()
+        }
+        false => order::rank(&kept.row, &kept.work.sweep.maxima, chosen.index()),
+    } as u32;
+    let TokenLogprob { id, logprob } = values.token(chosen);
+    score.chosen = Some(Entry { id, logprob, rank });
+
+    if kept.is_list() && !query.ids.is_empty() {
+        list::sort_by_index(&mut kept.work.items);
+    }
+    score.given.try_reset(query.ids.len())?;
+    for &id in query.ids {
+        let is_listed = || {
+            kept.work
+                .items
+                .binary_search_by_key(&(id as usize), |item| item.key.index())
+        };
+        let is_kept = !kept.is_list() || is_listed().is_ok();
+        let logit = if is_kept {
+            kept.row.logit(id as usize)
+        } else {
+            MASKED
+        };
+        let logprob = values.of(logit);
+        score.given.push(TokenLogprob { id, logprob });
+    }
+    Ok(())
+}
+
+/// Every kept token, in no order.
+pub(super) fn list_all(
+    kept: &mut Kept,
+    scale: Scale,
+    tokens: &mut Vec<TokenLogprob>,
+) -> Result<()> {
+    let values = Values::new(kept, scale)?;
+    if !kept.is_list() {
+        kept.collect(MASKED)?;
+    }
+    tokens.try_reset(kept.row.len())?;
+    tokens.extend(kept.work.items.iter().map(|item| values.token(item.key)));
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! A reply's text, and why it ended.
+
+use super::params::OutputKind;
+use super::sampler::Settings;
+use crate::memory::try_to_vec;
+use crate::{Result, TokenId, TokenKind};
+
+/// Why a reply ended. If several hold at once, it is the first of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finish {
+    /// One of the vocabulary's EOS tokens.
+    Eos,
+    /// The token at this index of `stop_ids`.
+    StopId(usize),
+    /// The string at this index of `stop_strings`.
+    StopString(usize),
+    /// `max_tokens`.
+    MaxTokens,
+    /// `context_length`.
+    ContextLength,
+}
+
+const REPLACEMENT: &str = "\u{fffd}";
+
+#[derive(Debug)]
+pub(super) struct Reply {
+    text: String,
+    /// The first bytes of a character, which are not in the text yet.
+    open: [u8; 4],
+    n_open: usize,
+    /// For each stop string, how much of it the text ends with.
+    matched: Vec<u16>,
+    n_taken: usize,
+    pub(super) finish: Option<Finish>,
+}
+
+impl Reply {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let mut reply = Self {
+            text: String::new(),
+            open: [0; 4],
+            n_open: 0,
+            matched: vec![0; settings.params.stop_strings.len()],
+            n_taken: 0,
+            finish: None,
+        };
+        reply.clear(settings);
+        reply
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        let mut text = String::new();
+        text.try_reserve_exact(self.text.len())?;
+        text.push_str(&self.text);
+        let matched = try_to_vec(&self.matched)?;
+        Ok(Self {
+            text,
+            matched,
+            ..*self
+        })
+    }
+
+    pub(super) fn clear(&mut self, settings: &Settings) {
+        self.text.clear();
+        self.matched.fill(0);
+        (self.n_open, self.n_taken) = (0, 0);
+        self.finish = (settings.params.max_tokens == Some(0)).then_some(Finish::MaxTokens);
+    }
+
+    /// Makes room, after which tokens with this many bytes can be pushed without failing.
+    pub(super) fn reserve(&mut self, n_bytes: usize) -> Result<()> {
+        let n_bytes = n_bytes.saturating_add(self.open.len());
+        Ok(self
+            .text
+            .try_reserve(n_bytes.saturating_mul(REPLACEMENT.len()))?)
+    }
+
+    /// Adds a token of the vocabulary, which is the output's `n_output`th and the `n_total`th.
+    pub(super) fn push(
+        &mut self,
+        settings: &Settings,
+        token: TokenId,
+        n_output: usize,
+        n_total: usize,
+    ) {
+        let Settings { params, vocab, .. } = settings;
+        let kind = vocab.kind(token).unwrap_or_default();
+        let by_token = match kind == TokenKind::Eos && !params.ignore_eos {
+            true => Some(Finish::Eos),
+            false => params
+                .stop_ids
+                .iter()
+                .position(|&id| id == token)
+                .map(Finish::StopId),
+        };
+        let is_hidden = (by_token.is_some() && !params.keep_stop_text)
+            || (kind != TokenKind::Text && params.skip_special);
+        let is_at = |limit: Option<usize>, n| limit.is_some_and(|limit| n >= limit);
+        let by_length = (is_at(params.max_tokens, n_output).then_some(Finish::MaxTokens))
+            .or(is_at(params.context_length, n_total).then_some(Finish::ContextLength));
+
+        let start = self.text.len();
+        if !is_hidden {
+            vocab
+                .bytes(token)
+                .unwrap_or_default()
+                .iter()
+                .for_each(|&byte| self.decode(byte));
+        }
+        if by_token.or(by_length).is_some() && std::mem::take(&mut self.n_open) > 0 {
+            self.text.push_str(REPLACEMENT);
+        }
+        self.finish = by_token
+            .or_else(|| self.find_stop_string(settings, start))
+            .or(by_length);
+    }
+
+    /// The text that can no longer change.
+    pub(super) fn text(&self) -> &str {
+        let held = self.matched.iter().max().filter(|_| self.finish.is_none());
+        &self.text[..self.text.len() - held.map_or(0, |&len| usize::from(len))]
+    }
+
+    pub(super) fn take_text(&mut self, kind: OutputKind) -> &str {
+        let len = self.text().len();
+        match kind {
+            OutputKind::Delta => &self.text[std::mem::replace(&mut self.n_taken, len)..len],
+            OutputKind::FinalOnly if self.finish.is_none() => "",
+            _ => self.text(),
+        }
+    }
+
+    /// Lossy UTF-8 decoding, a byte at a time.
+    fn decode(&mut self, byte: u8) {
+        self.open[self.n_open] = byte;
+        let n_before = std::mem::take(&mut self.n_open);
+        match str::from_utf8(&self.open[..=n_before]) {
+            Ok(character) => self.text.push_str(character),
+            Err(error) if error.error_len().is_none() => self.n_open = n_before + 1,
+            Err(_) => {
+                self.text.push_str(REPLACEMENT);
+                // The byte that broke a character may start another.
+                if n_before > 0 {
+                    self.decode(byte);
+                }
+            }
+        }
+    }
+
+    /// Searches the text from `start` on, and cuts it at a stop string.
+    fn find_stop_string(&mut self, settings: &Settings, start: usize) -> Option<Finish> {
+        let (end, found) = (start..self.text.len()).find_map(|i| {
+            let found = settings
+                .stop_strings
+                .advance(&mut self.matched, self.text.as_bytes()[i]);
+            Some((i + 1, found?))
+        })?;
+        self.text.truncate(if settings.params.keep_stop_text {
+            end
+        } else {
+            end - found.len
+        });
+        Some(Finish::StopString(found.index))
+    }
+}

@@ -1,0 +1,315 @@
+//! One sequence's sampler: its settings, its state, and the calls that move it on.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::filters::Step;
+use super::history::History;
+use super::mask::whitelist_mask;
+use super::mirostat::{initial_mu, next_mu};
+use super::params::{Mirostat, SamplerParams};
+use super::pick::Picker;
+use super::processed::list_all;
+use super::random::Stream;
+use super::reply::{Finish, Reply};
+use super::stop_strings::StopStrings;
+use crate::error::{ensure, invalid};
+use crate::memory::with_scratch;
+use crate::probs::source::MASKED;
+use crate::token::index_of;
+use crate::{Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab};
+
+/// What never changes, and so is shared by clones.
+#[derive(Debug)]
+pub(super) struct Settings {
+    pub(super) params: SamplerParams,
+    pub(super) vocab: Vocab,
+    pub(super) whitelist: Option<Vec<u32>>,
+    pub(super) stop_strings: StopStrings,
+}
+
+/// Draws one sequence's tokens, and turns them into text up to a stop.
+///
+/// Where a call takes a `mask`, token i is allowed if bit i % 32 of word i / 32 is set.
+///
+/// ```
+/// use logitkit::{Finish, Logprobs, Sampler, SamplerParams, TokenKind, Vocab};
+///
+/// let vocab = Vocab::new([("no", TokenKind::Text), ("yes", TokenKind::Text)])?;
+/// let mut params = SamplerParams::default();
+/// params.top_p = 0.9;
+/// params.max_tokens = Some(2);
+/// let mut sampler = Sampler::new(&vocab, params)?;
+/// let mut logprobs = Logprobs::new();
+/// while sampler.finish().is_none() {
+///     sampler.sample(&[0.0, 4.0], None, Some(&mut logprobs))?;
+/// }
+/// assert_eq!((sampler.text(), sampler.finish()), ("yesyes", Some(Finish::MaxTokens)));
+/// # Ok::<(), logitkit::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Sampler {
+    settings: Arc<Settings>,
+    history: History,
+    reply: Reply,
+    /// The seed that was asked for, which `random` has unless it is `None`.
+    seed: Option<u64>,
+    random: Stream,
+    mu: f64,
+}
+
+impl Clone for Sampler {
+    fn clone(&self) -> Self {
+        self.try_clone().expect("there is memory for a copy")
+    }
+}
+
+impl Sampler {
+    /// Checks the settings. An error names the field and its range.
+    pub fn new(vocab: &Vocab, params: SamplerParams) -> Result<Self> {
+        let n_vocab = vocab.n_tokens();
+        params.check()?;
+        params.check_ids(n_vocab)?;
+        let whitelist = params
+            .whitelist
+            .as_ref()
+            .map(|ids| whitelist_mask(ids, n_vocab));
+        let settings = Settings {
+            whitelist: whitelist.transpose()?,
+            stop_strings: StopStrings::new(&params.stop_strings)?,
+            vocab: vocab.clone(),
+            params,
+        };
+        let params = &settings.params;
+        Ok(Self {
+            history: History::new(params, n_vocab),
+            reply: Reply::new(&settings),
+            seed: params.seed,
+            random: Stream::new(params.seed, params.choice_index),
+            mu: initial_mu(params),
+            settings: Arc::new(settings),
+        })
+    }
+
+    /// `clone`, with a lack of memory as an error.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            settings: Arc::clone(&self.settings),
+            history: self.history.try_clone()?,
+            reply: self.reply.try_clone()?,
+            ..*self
+        })
+    }
+
+    /// Starts a new sequence with the same settings and memory. The prompt is forgotten too.
+    pub fn reset(&mut self) {
+        self.history.clear();
+        self.reply.clear(&self.settings);
+        self.reseed(self.seed, self.random.choice_index);
+        self.mu = initial_mu(&self.settings.params);
+    }
+
+    /// Replaces the settings' seed and choice index, as for a clone that is another choice.
+    pub fn reseed(&mut self, seed: Option<u64>, choice_index: u32) {
+        (self.seed, self.random) = (seed, Stream::new(seed, choice_index));
+    }
+
+    /// Makes room for more tokens and their bytes, so that adding them allocates nothing.
+    pub fn reserve(&mut self, n_tokens: usize, n_bytes: usize) -> Result<()> {
+        self.history.reserve(n_tokens)?;
+        self.reply.reserve(n_bytes)
+    }
+
+    /// Adds to the prompt, which may come in pieces and hold [`MEDIA_TOKEN`].
+    pub fn add_prompt(&mut self, tokens: &[TokenId]) -> Result<()> {
+        ensure!(
+            self.output().is_empty(),
+            "the output has begun, so the prompt cannot grow"
+        );
+        let len = self.tokens().len() + tokens.len();
+        if let Some(context) = self.settings.params.context_length {
+            ensure!(
+                len < context,
+                "a prompt of {len} tokens leaves no room in a context_length of {context}"
+            );
+        }
+        for (i, &id) in tokens
+            .iter()
+            .enumerate()
+            .filter(|&(_, &id)| id != MEDIA_TOKEN)
+        {
+            index_of(id, self.vocab().n_tokens()).map_err(|e| e.at(format_args!("prompt[{i}]")))?;
+        }
+        self.history.reserve(tokens.len())?;
+        tokens.iter().for_each(|&id| self.history.push(id, true));
+        Ok(())
+    }
+
+    /// Draws the next token and accepts it. Its position is appended to `logprobs`, on that
+    /// buffer's scale, and that does not change which token is drawn.
+    pub fn sample<'a>(
+        &mut self,
+        row: impl Into<Row<'a>>,
+        mask: Option<&[u32]>,
+        logprobs: Option<&mut Logprobs>,
+    ) -> Result<TokenId> {
+        self.sample_row(row.into(), mask, logprobs)
+    }
+
+    fn sample_row(
+        &mut self,
+        row: Row,
+        mask: Option<&[u32]>,
+        mut logprobs: Option<&mut Logprobs>,
+    ) -> Result<TokenId> {
+        let n_recorded = logprobs.as_ref().map_or(0, |buffer| buffer.len());
+        let scale = logprobs.as_ref().map(|buffer| buffer.scale());
+        let steers = self.steers();
+        let picked = self.picker()?.pick(row, mask, scale, &mut |mut picked| {
+            let logprob = steers.then(|| picked.logprob()).transpose()?;
+            logprobs
+                .as_mut()
+                .map_or(Ok(()), |buffer| buffer.append_score(picked.score))?;
+            Ok((picked.token(), logprob))
+        });
+        let accepted =
+            picked.and_then(|(token, logprob)| self.accept(token, logprob).map(|()| token));
+        accepted.inspect_err(|_| {
+            logprobs
+                .into_iter()
+                .for_each(|buffer| buffer.truncate(n_recorded))
+        })
+    }
+
+    /// The token that [`sample`](Self::sample) would draw. Nothing changes.
+    ///
+    /// `kept` receives every token that it was drawn from, in no order, with processed logprobs.
+    pub fn peek<'a>(
+        &self,
+        row: impl Into<Row<'a>>,
+        mask: Option<&[u32]>,
+        mut kept: Option<&mut Vec<TokenLogprob>>,
+    ) -> Result<TokenLogprob> {
+        self.picker()?
+            .pick(row.into(), mask, None, &mut |mut picked| {
+                let (id, logprob) = (picked.token(), picked.logprob()?);
+                kept.as_mut()
+                    .map_or(Ok(()), |kept| list_all(picked.kept, Scale::Logprob, kept))?;
+                Ok(TokenLogprob { id, logprob })
+            })
+    }
+
+    /// Replaces a row with its processed logits: edited, divided by the temperature, and masked
+    /// unless kept. Padding is masked too. The sampler does not change.
+    pub fn apply(&self, logits: &mut [f32], mask: Option<&[u32]>) -> Result<()> {
+        with_kept_list(|kept| {
+            let row = Row::F32(logits);
+            self.picker()?.pick(row, mask, None, &mut |picked| {
+                list_all(picked.kept, Scale::Logit, kept)
+            })?;
+            logits.fill(MASKED);
+            kept.iter()
+                .for_each(|token| logits[token.id as usize] = token.logprob);
+            Ok(())
+        })
+    }
+
+    /// Makes any token the next of the output.
+    ///
+    /// Mirostat learns from `logprob`, the token's processed logprob as [`peek`](Self::peek)
+    /// gives it. Without one, as for a forced token, it stays as it was.
+    pub fn accept(&mut self, token: TokenId, logprob: Option<f32>) -> Result<()> {
+        self.check_unfinished()?;
+        if let Some(logprob) = logprob {
+            ensure!(
+                (f32::MIN..=0.0).contains(&logprob),
+                "logprob is {logprob}; it must be finite and at most 0"
+            );
+        }
+        self.reserve(1, self.vocab().bytes(token)?.len())?;
+        if let Some(logprob) = logprob.filter(|_| self.steers()) {
+            self.mu = next_mu(&self.settings.params, self.mu, logprob);
+        }
+        self.history.push(token, false);
+        let (n_output, n_total) = (self.output().len(), self.tokens().len());
+        self.reply.push(&self.settings, token, n_output, n_total);
+        Ok(())
+    }
+
+    /// The text that the settings' [`OutputKind`](super::OutputKind) asks for.
+    pub fn take_text(&mut self) -> &str {
+        self.reply.take_text(self.settings.params.output_kind)
+    }
+
+    /// The text so far. Until the reply ends, it holds back a character that is not complete and
+    /// whatever may be the start of a stop string.
+    pub fn text(&self) -> &str {
+        self.reply.text()
+    }
+
+    /// Why the reply ended, if it has.
+    pub fn finish(&self) -> Option<Finish> {
+        self.reply.finish
+    }
+
+    /// The prompt and the output.
+    pub fn tokens(&self) -> &[TokenId] {
+        self.history.tokens()
+    }
+
+    /// Every token accepted, the one that ended the reply too.
+    pub fn output(&self) -> &[TokenId] {
+        self.history.output()
+    }
+
+    /// The seed in use.
+    pub fn seed(&self) -> u64 {
+        self.random.seed
+    }
+
+    /// Mirostat's limit on surprise, in bits.
+    pub fn mirostat_mu(&self) -> f64 {
+        self.mu
+    }
+
+    /// The vocabulary.
+    pub fn vocab(&self) -> &Vocab {
+        &self.settings.vocab
+    }
+
+    fn steers(&self) -> bool {
+        self.settings.params.mirostat != Mirostat::Off && !self.step().is_greedy()
+    }
+
+    fn step(&self) -> Step<'_> {
+        Step {
+            params: &self.settings.params,
+            index: self.output().len(),
+            random: self.random,
+            mu: self.mu,
+        }
+    }
+
+    fn picker(&self) -> Result<Picker<'_>> {
+        self.check_unfinished()?;
+        Ok(Picker {
+            settings: &self.settings,
+            history: &self.history,
+            step: self.step(),
+        })
+    }
+
+    fn check_unfinished(&self) -> Result<()> {
+        let refuse = |finish| {
+            Err(invalid!(
+                "the reply has ended ({finish:?}); reset the sampler first"
+            ))
+        };
+        self.finish().map_or(Ok(()), refuse)
+    }
+}
+
+pub(crate) fn with_kept_list<R>(work: impl FnOnce(&mut Vec<TokenLogprob>) -> R) -> R {
+    thread_local!(static KEPT: Cell<Vec<TokenLogprob>> = Cell::default());
+    with_scratch(&KEPT, work)
+}

@@ -1,0 +1,356 @@
+//! The sampler at every level against the f64 reference: what it keeps, draws and records.
+
+use std::collections::BTreeMap;
+
+use logitkit::{
+    ErrorKind, Logprobs, MEDIA_TOKEN, Mirostat, Preset, Sampler, SamplerParams, Schedule,
+    SimdLevel, Stage,
+};
+use rand::prelude::*;
+
+use crate::each_level;
+use crate::identity::Digest;
+use crate::support::reference::{Reference, assert_logprob, tolerance};
+use crate::support::reference_sampler::{ReferenceStep, span_of_draw};
+use crate::support::rows::{KINDS, Kind, make_row};
+use crate::support::sampling::{params, plain_vocab};
+use crate::support::{assert_fails, real_or_skip, seeded};
+
+fn random_filters(params: &mut SamplerParams, rng: &mut SmallRng) {
+    use Schedule::*;
+    params.order = Stage::ALL.to_vec();
+    params.order.shuffle(rng);
+    params.order.truncate(rng.random_range(0..=7));
+    for _ in 0..rng.random_range(0..5) {
+        match rng.random_range(0..12) {
+            0 => params.temperature = rng.random_range(0.3..3.0),
+            1 => params.temperature = *[0.0, 0.5, 2.0].choose(rng).unwrap(),
+            2 => params.top_k = *[1, 5, 40, 70, 900, 100_000].choose(rng).unwrap(),
+            3 => params.top_p = rng.random_range(0.3..1.0),
+            4 => params.min_p = rng.random::<f32>().powi(6),
+            5 => params.top_n_sigma = rng.random_range(0.2..6.0),
+            6 => params.typical_p = rng.random_range(0.1..1.0),
+            7 => {
+                (params.xtc_probability, params.xtc_threshold) = (0.7, rng.random_range(0.001..0.2))
+            }
+            8 => (params.adaptive_top_k, params.adaptive_top_k_threshold) = (true, 7.3),
+            9 => (params.adaptive_top_p, params.adaptive_top_p_threshold) = (true, 11.3),
+            10 => {
+                params.schedule = *[Linear, Cosine, WarmupDecay, Adaptive].choose(rng).unwrap();
+                (params.schedule_warmup, params.schedule_decay) = (rng.random_range(0..3), 3);
+                (params.schedule_target, params.temperature_range) = (0.4, 0.25);
+            }
+            _ => {
+                params.mirostat = *[Mirostat::V1, Mirostat::V2].choose(rng).unwrap();
+                params.mirostat_tau = rng.random_range(0.5..12.0);
+            }
+        }
+    }
+}
+
+/// `likely` has the tokens that matter.
+fn random_edits(params: &mut SamplerParams, likely: &[i32], n_vocab: usize, rng: &mut SmallRng) {
+    for _ in 0..rng.random_range(0..5) {
+        let [a, b] = [(); 2].map(|()| *likely.choose(rng).unwrap());
+        match rng.random_range(0..12) {
+            0 => _ = params.bias.add(a, rng.random_range(-5.0..5.0)).unwrap(),
+            1 => _ = params.bias.ban(a).unwrap(),
+            2 => {
+                _ = params
+                    .bad_words
+                    .add_tokens(&[a])
+                    .unwrap()
+                    .add_tokens(&[b, b])
+                    .unwrap()
+            }
+            3 => params.whitelist = Some((0..n_vocab as i32).step_by(37).chain([a, b]).collect()),
+            4 => (params.min_tokens, params.stop_ids) = (100, vec![a]),
+            5 => params.repetition_penalty = rng.random_range(0.7..1.8),
+            6 => {
+                (
+                    params.repetition_penalty,
+                    params.penalty_decay,
+                    params.penalty_slope,
+                ) = (1.9, 0.9, 0.04)
+            }
+            7 => {
+                (params.presence_penalty, params.frequency_penalty) =
+                    (rng.random(), rng.random_range(-0.3..0.6))
+            }
+            8 => (params.frequency_penalty, params.penalties_count_prompt) = (0.37, true),
+            9 => params.no_repeat_ngram_size = rng.random_range(1..4),
+            10 => {
+                (params.dry_multiplier, params.dry_allowed_length) = (0.8, rng.random_range(0..3))
+            }
+            _ => {
+                (params.penalty_range, params.dry_range) =
+                    (rng.random_range(-1..8), rng.random_range(-1..20))
+            }
+        }
+    }
+}
+
+/// Takes one step from `row`, and checks all of it. False if no token was left.
+fn check_step(
+    sampler: &mut Sampler,
+    params: &SamplerParams,
+    row: &[f32],
+    mask: Option<&[u32]>,
+) -> bool {
+    let before = sampler.clone();
+    let (prompt, output) = before
+        .tokens()
+        .split_at(before.tokens().len() - before.output().len());
+    let reference = |slack| ReferenceStep {
+        params,
+        prompt,
+        output,
+        mask,
+        mu: before.mirostat_mu(),
+        slack,
+    };
+    let exact = reference(0.0).distribution(row);
+    let mut kept = Vec::new();
+    let peeked = sampler.peek(row, mask, Some(&mut kept));
+    if exact.is_empty() {
+        assert_fails(peeked, ErrorKind::AllMasked, "masked");
+        return false;
+    }
+    let (peeked, kept) = (
+        peeked.unwrap(),
+        kept.iter().map(|token| (token.id as usize, token.logprob)),
+    );
+    let kept: BTreeMap<usize, f32> = kept.collect();
+
+    let is_ours = |expected: &Vec<(usize, f64)>| {
+        expected.len() == kept.len() && expected.iter().all(|token| kept.contains_key(&token.0))
+    };
+    // Many tokens can lie within 1e-5 of a boundary, so the search for ours is a bisection.
+    let mut slacks = (-1e-5, 1e-5);
+    let nearby = (0..30).map(|_| {
+        let slack = (slacks.0 + slacks.1) / 2.0;
+        let expected = reference(slack).distribution(row);
+        *(if expected.len() < kept.len() {
+            &mut slacks.0
+        } else {
+            &mut slacks.1
+        }) = slack;
+        expected
+    });
+    let n_exact = exact.len();
+    let expected = std::iter::once(exact).chain(nearby).find(is_ours);
+    let expected =
+        expected.unwrap_or_else(|| panic!("kept {}, not {n_exact}: {params:?}", kept.len()));
+
+    // A penalised logit, or an adaptive temperature, is itself rounded.
+    let is_rounded = !before.tokens().is_empty() || params.schedule == Schedule::Adaptive;
+    let looseness = if is_rounded { 10.0 } else { 1.0 };
+    for &(id, logprob) in &expected {
+        let error = (f64::from(kept[&id]) - logprob).abs();
+        assert!(
+            error <= looseness * tolerance(logprob),
+            "{id}: {} for {logprob}: {params:?}",
+            kept[&id]
+        );
+    }
+    if reference(0.0).is_greedy() {
+        assert_eq!(peeked.id as usize, expected[0].0);
+    } else {
+        let (uniform, (start, end)) = (
+            reference(0.0).uniform(0),
+            span_of_draw(&expected, peeked.id as usize),
+        );
+        assert!(
+            start - 1e-5 <= uniform && uniform <= end + 1e-5,
+            "{uniform} is not in {start}..{end}"
+        );
+    }
+
+    let mut logprobs = Logprobs::new();
+    assert_eq!(
+        sampler.sample(row, mask, Some(&mut logprobs)),
+        Ok(peeked.id)
+    );
+    let position = logprobs.get(0).unwrap();
+    let chosen = position.chosen().unwrap();
+    let listed: Vec<_> = position.listed().map(|entry| entry.id as usize).collect();
+    if params.processed_logprobs {
+        let best = expected.iter().map(|token| token.0);
+        assert_eq!(
+            listed,
+            best.clone().take(params.top_logprobs).collect::<Vec<_>>()
+        );
+        assert_eq!(
+            best.clone().position(|id| id == chosen.id as usize),
+            Some(chosen.rank as usize - 1)
+        );
+        assert!(
+            position
+                .listed()
+                .chain([chosen])
+                .all(|entry| entry.logprob == kept[&(entry.id as usize)])
+        );
+    } else {
+        let raw = Reference::new(row);
+        assert_eq!(
+            (listed, chosen.rank as usize),
+            (raw.top(params.top_logprobs), raw.rank(chosen.id as usize))
+        );
+        assert_logprob(chosen.logprob, raw.logprobs[chosen.id as usize]);
+    }
+    true
+}
+
+fn random_case(
+    seed: u64,
+    n_steps: usize,
+    mut step: impl FnMut(&mut Sampler, &SamplerParams, &[f32], Option<&[u32]>) -> bool,
+) {
+    let rng = &mut SmallRng::seed_from_u64(seed);
+    let n_vocab = *[3, 60, 130, 700, 2500].choose(rng).unwrap();
+    let row = make_row(*KINDS[..8].choose(rng).unwrap(), n_vocab, seed);
+    let likely: Vec<i32> = Reference::new(&row)
+        .order
+        .iter()
+        .take(5)
+        .map(|&id| id as i32)
+        .collect();
+    let mut params = params(|params| params.seed = Some(seed));
+    (
+        params.choice_index,
+        params.top_logprobs,
+        params.processed_logprobs,
+    ) = (rng.random_range(0..2), 4, rng.random());
+    random_filters(&mut params, rng);
+    random_edits(&mut params, &likely, n_vocab, rng);
+    let mut sampler = Sampler::new(&plain_vocab(n_vocab), params.clone()).unwrap();
+    let vocabulary = [&likely[..3], &[MEDIA_TOKEN]].concat();
+    let prompt: Vec<i32> = (0..rng.random_range(0..25))
+        .map(|_| *vocabulary.choose(rng).unwrap())
+        .collect();
+    sampler.add_prompt(&prompt).unwrap();
+    for _ in 0..n_steps {
+        let mask: Option<Vec<u32>> = rng
+            .random_ratio(1, 5)
+            .then(|| (0..n_vocab.div_ceil(32)).map(|_| rng.random()).collect());
+        if !step(&mut sampler, &params, &row, mask.as_deref()) {
+            return;
+        }
+    }
+}
+
+proptest::proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn any_settings(seed: u64) {
+        each_level(|_| random_case(seed, 4, check_step));
+    }
+}
+
+type Setting = fn(&mut SamplerParams);
+
+/// Settings that between them take every path through a row of real size.
+const WIDE_SETTINGS: [Setting; 12] = [
+    |_| (),
+    |p| p.temperature = 2.0,
+    |p| p.top_p = 0.95,
+    |p| (p.temperature, p.top_p) = (2.0, 0.99),
+    |p| (p.temperature, p.min_p, p.top_p) = (3.0, 1e-3, 0.9),
+    |p| (p.order, p.temperature, p.min_p, p.top_k) = (vec![Stage::MinP], 4.0, 1e-9, 30_000),
+    |p| (p.typical_p, p.top_n_sigma) = (0.9, 5.0),
+    |p| (p.xtc_probability, p.xtc_threshold) = (1.0, 0.02),
+    |p| (p.mirostat, p.mirostat_tau) = (Mirostat::V2, 14.0),
+    |p| (p.mirostat, p.mirostat_tau) = (Mirostat::V1, 9.0),
+    |p| *p = p.clone().with(Preset::LlamaCpp).with(Preset::Basic),
+    |p| *p = p.clone().with(Preset::Adaptive),
+];
+
+fn check_wide_rows(rows: &[Vec<f32>], stride: usize) {
+    let vocab = plain_vocab(rows[0].len());
+    each_level(|_| {
+        for (i, set) in WIDE_SETTINGS.iter().enumerate() {
+            for (row, seed) in rows.iter().zip(0..).skip(i % stride).step_by(stride) {
+                let mut params = params(set);
+                (params.seed, params.top_logprobs, params.processed_logprobs) =
+                    (Some(seed), 20, true);
+                let mut sampler = Sampler::new(&vocab, params.clone()).unwrap();
+                assert!(check_step(&mut sampler, &params, row, None));
+            }
+        }
+    });
+}
+
+#[test]
+fn rows_of_a_real_size() {
+    check_wide_rows(
+        &[Kind::Natural, Kind::Flat].map(|kind| make_row(kind, 90_000, 2)),
+        1,
+    );
+}
+
+#[test]
+fn real_rows() {
+    let Some(real) = real_or_skip() else { return };
+    check_wide_rows(&real.rows, 12);
+    check_wide_rows(&real.resized(151_936), 34);
+}
+
+#[test]
+fn extreme_rows_and_settings_give_finite_results() {
+    let vocab = plain_vocab(3000);
+    each_level(|_| {
+        for (set, kind) in WIDE_SETTINGS
+            .iter()
+            .flat_map(|set| KINDS.map(|kind| (set, kind)))
+        {
+            let row = make_row(kind, 3000, 5);
+            for temperature in [1e-45, 1e-38, 1e-5, 1e6] {
+                let mut params = params(set);
+                (params.temperature, params.repetition_penalty) = (temperature, 1e-6);
+                (params.top_logprobs, params.processed_logprobs) = (3000, true);
+                let (mut sampler, mut logprobs) =
+                    (Sampler::new(&vocab, params).unwrap(), Logprobs::new());
+                for _ in 0..2 {
+                    let token = sampler.sample(&row, None, Some(&mut logprobs)).unwrap();
+                    assert!(row[token as usize].is_finite() && sampler.mirostat_mu().is_finite());
+                }
+                assert!(
+                    logprobs
+                        .arrays()
+                        .logprobs
+                        .iter()
+                        .all(|x| x.is_finite() && *x <= 0.0)
+                );
+            }
+        }
+    });
+}
+
+/// As in `identity`.
+const SHARED_DIGEST: u64 = 3_720_782_975_932_984_834;
+
+#[test]
+fn vector_levels_draw_the_same_tokens() {
+    each_level(|level| {
+        let mut digest = Digest::new();
+        for seed in 0..150 {
+            random_case(seed, 6, |sampler, _, row, mask| {
+                let mut logprobs = Logprobs::new();
+                let token = sampler.sample(row, mask, Some(&mut logprobs));
+                digest.add(*token.as_ref().unwrap_or(&-1) as u32);
+                logprobs
+                    .arrays()
+                    .logprobs
+                    .iter()
+                    .for_each(|value| digest.add(value.to_bits()));
+                token.is_ok()
+            });
+        }
+        assert!(
+            level == SimdLevel::Portable || digest.0 == SHARED_DIGEST,
+            "{} at {level}",
+            digest.0
+        );
+    });
+}
