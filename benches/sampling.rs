@@ -153,9 +153,9 @@ fn compare(
     // compare what they draw from.
     let mut scanner = Scanner::new();
     let mut n_best = |tokens: &[i32]| {
-        let is_best = |(row, &id): &(&Vec<f32>, &i32)| {
+        let is_best = |&(row, &id): &(&Vec<f32>, &i32)| {
             scanner
-                .scan(*row, Scale::Logit)
+                .scan(row, Scale::Logit)
                 .unwrap()
                 .entry(id)
                 .unwrap()

@@ -1062,8 +1062,8 @@ lgk_status lgk_sampler_sample_batch(lgk_sampler *const *samplers,
 // Gives the token that lgk_sampler_sample would draw, with its processed logprob. Nothing
 // changes, so a host with a grammar can mask, peek again, and then accept.
 //
-// Unless `n_kept` is NULL, `kept` receives every token that it was drawn from, in no order, and
-// `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is always enough.
+// Unless `n_kept` is NULL, `kept` receives every token that could have been drawn, in no order,
+// and `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is enough.
 lgk_status lgk_sampler_peek(const lgk_sampler *sampler,
                             const lgk_rows *rows,
                             const uint32_t *mask,

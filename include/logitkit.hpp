@@ -110,7 +110,7 @@ void fill(Items &items, size_t guess, Write write) {
 
 // Rows that are evenly spaced, by default without padding.
 inline lgk_rows rows_of(lgk_dtype dtype, const void *data, size_t n_vocab, size_t n_rows = 1,
-                     size_t stride_bytes = 0) {
+                        size_t stride_bytes = 0) {
     lgk_rows rows = defaults(lgk_rows_init);
     rows.data = data;
     rows.dtype = dtype;
@@ -186,7 +186,8 @@ public:
         scores.id_logprobs = resized(id_logprobs_, n_rows * n_ids_);
         scores.entropy = resized(entropy_, with_entropy_ ? n_rows : 0);
         scores.statuses = statuses_.data();
-        check(lgk_rows_score(&rows, chosen.empty() ? nullptr : chosen.data(), &query, pool, &scores));
+        check(
+            lgk_rows_score(&rows, chosen.empty() ? nullptr : chosen.data(), &query, pool, &scores));
     }
 
     lgk_status status(size_t row) const { return statuses_.at(row); }
@@ -242,8 +243,8 @@ public:
     explicit Vocab(Span<std::string> tokens, Span<lgk_token_kind> kinds = {}) {
         if (!kinds.empty())
             detail::check_length("kinds", kinds.size(), tokens.size());
-        create(lgk_vocab_new, views_of(tokens).data(),
-               kinds.empty() ? nullptr : kinds.data(), tokens.size());
+        create(lgk_vocab_new, views_of(tokens).data(), kinds.empty() ? nullptr : kinds.data(),
+               tokens.size());
     }
 
     size_t size() const { return lgk_vocab_size(get()); }
@@ -339,13 +340,16 @@ public:
     std::string json(const lgk_vocab *vocab, const lgk_json_options &options, size_t start = 0,
                      size_t end = LGK_END) const {
         const lgk_logprobs_arrays all = arrays();
-        const auto offset = [&](size_t index) { return all.offsets[std::min(index, all.n_positions)]; };
+        const auto offset = [&](size_t index) {
+            return all.offsets[std::min(index, all.n_positions)];
+        };
         // Most entries take less than this, so that one call is usually enough.
         constexpr size_t bytes_per_entry = 128;
         const size_t guess = bytes_per_entry * (2 + offset(std::max(start, end)) - offset(start));
         std::string text;
         detail::fill(text, guess, [&](char *json, size_t capacity, size_t *size) {
-            return lgk_logprobs_write_json(get(), start, end, vocab, &options, json, capacity, size);
+            return lgk_logprobs_write_json(get(), start, end, vocab, &options, json, capacity,
+                                           size);
         });
         return text;
     }
@@ -388,7 +392,9 @@ public:
         return amount;
     }
 
-    void apply(float *logits, size_t n_vocab) const { check(lgk_bias_apply(get(), logits, n_vocab)); }
+    void apply(float *logits, size_t n_vocab) const {
+        check(lgk_bias_apply(get(), logits, n_vocab));
+    }
 
 private:
     Bias &checked(lgk_status status) {
@@ -430,7 +436,8 @@ public:
                 return -1;
             }
         };
-        const lgk_status status = lgk_bad_words_add_text(get(), text.data(), text.size(), callback, &call);
+        const lgk_status status =
+            lgk_bad_words_add_text(get(), text.data(), text.size(), callback, &call);
         if (call.thrown)
             std::rethrow_exception(call.thrown);
         check(status);
@@ -441,7 +448,8 @@ public:
     std::vector<int32_t> banned_after(Span<int32_t> output) const {
         std::vector<int32_t> banned;
         detail::fill(banned, 16, [&](int32_t *ids, size_t capacity, size_t *n_ids) {
-            return lgk_bad_words_banned_after(get(), output.data(), output.size(), ids, capacity, n_ids);
+            return lgk_bad_words_banned_after(get(), output.data(), output.size(), ids, capacity,
+                                              n_ids);
         });
         return banned;
     }
@@ -483,14 +491,19 @@ public:
     }
 
     void reset() { check(lgk_sampler_reset(get())); }
-    void reseed(uint64_t seed, uint32_t choice_index = 0) { check(lgk_sampler_reseed(get(), seed, choice_index)); }
-    void reserve(size_t n_tokens, size_t n_bytes) { check(lgk_sampler_reserve(get(), n_tokens, n_bytes)); }
+    void reseed(uint64_t seed, uint32_t choice_index = 0) {
+        check(lgk_sampler_reseed(get(), seed, choice_index));
+    }
+    void reserve(size_t n_tokens, size_t n_bytes) {
+        check(lgk_sampler_reserve(get(), n_tokens, n_bytes));
+    }
 
     void add_prompt(Span<int32_t> tokens) {
         check(lgk_sampler_add_prompt(get(), tokens.data(), tokens.size()));
     }
 
-    int32_t sample(const lgk_rows &row, lgk_logprobs *logprobs = nullptr, Span<uint32_t> mask = {}) {
+    int32_t sample(const lgk_rows &row, lgk_logprobs *logprobs = nullptr,
+                   Span<uint32_t> mask = {}) {
         int32_t token;
         check(lgk_sampler_sample(get(), &row, words(mask), mask.size(), logprobs, &token));
         return token;
@@ -503,11 +516,13 @@ public:
     }
 
     // Also gives every token that it was drawn from, in no order.
-    lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask, std::vector<lgk_token_logprob> &kept) const {
+    lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask,
+                           std::vector<lgk_token_logprob> &kept) const {
         lgk_token_logprob drawn;
         const size_t guess = std::max<size_t>(2 * kept.size(), 1024);
         detail::fill(kept, guess, [&](lgk_token_logprob *tokens, size_t capacity, size_t *n_kept) {
-            return lgk_sampler_peek(get(), &row, words(mask), mask.size(), &drawn, tokens, capacity, n_kept);
+            return lgk_sampler_peek(get(), &row, words(mask), mask.size(), &drawn, tokens, capacity,
+                                    n_kept);
         });
         return drawn;
     }
@@ -517,7 +532,9 @@ public:
     }
 
     void accept(int32_t token) { check(lgk_sampler_accept(get(), token, nullptr)); }
-    void accept(const lgk_token_logprob &peeked) { check(lgk_sampler_accept(get(), peeked.id, &peeked.logprob)); }
+    void accept(const lgk_token_logprob &peeked) {
+        check(lgk_sampler_accept(get(), peeked.id, &peeked.logprob));
+    }
 
     // It stays until the sampler is next changed.
     std::string_view take_text() {
@@ -536,7 +553,9 @@ public:
 
 private:
     Sampler() = default;
-    static const uint32_t *words(Span<uint32_t> mask) { return mask.empty() ? nullptr : mask.data(); }
+    static const uint32_t *words(Span<uint32_t> mask) {
+        return mask.empty() ? nullptr : mask.data();
+    }
 };
 
 } // namespace lgk

@@ -66,7 +66,8 @@ namespace detail {
 // A Sampler behind llama.cpp's interface, whose calls can neither fail nor throw.
 class ChainLink {
 public:
-    ChainLink(Sampler sampler, llama_token on_error) : sampler_(std::move(sampler)), on_error_(on_error) {}
+    ChainLink(Sampler sampler, llama_token on_error)
+        : sampler_(std::move(sampler)), on_error_(on_error) {}
 
     llama_sampler *into_llama_sampler() && {
         auto link = std::make_unique<ChainLink>(std::move(*this));
@@ -112,7 +113,9 @@ private:
             llama_sampler_i members{};
             members.name = [](const llama_sampler *) { return name; };
             members.accept = [](llama_sampler *self, llama_token token) { of(self).accept(token); };
-            members.apply = [](llama_sampler *self, llama_token_data_array *row) { of(self).apply(*row); };
+            members.apply = [](llama_sampler *self, llama_token_data_array *row) {
+                of(self).apply(*row);
+            };
             members.reset = [](llama_sampler *self) { of(self).reset(); };
             members.clone = [](const llama_sampler *self) { return of(self).clone(); };
             members.free = [](llama_sampler *self) { delete &of(self); };
@@ -175,8 +178,8 @@ private:
 
     void reset() {
         in_prompt_ = true;
- is_applied_ = false;
- error_ = nullptr;
+        is_applied_ = false;
+        error_ = nullptr;
         attempt([&] { sampler_.reset(); });
     }
 
@@ -206,7 +209,8 @@ private:
 //
 // A chain cannot end a reply, so stops stay with the host and setting one here is an error.
 inline llama_sampler *llama_sampler_from(const Vocab &vocab, lgk_sampler_params params) {
-    if (params.n_stop_ids || params.n_stop_strings || params.max_tokens != -1 || params.context_length != -1)
+    if (params.n_stop_ids || params.n_stop_strings || params.max_tokens != -1 ||
+        params.context_length != -1)
         throw Error(LGK_INVALID_ARGUMENT, "a llama_sampler cannot stop a reply: leave stop_ids, "
                                           "stop_strings, max_tokens and context_length unset");
     if (params.top_logprobs || params.n_logprob_ids || params.processed_logprobs)
@@ -221,13 +225,19 @@ inline llama_sampler *llama_sampler_from(const Vocab &vocab, lgk_sampler_params 
 
 // Tokens accepted so far were the prompt, and later ones are output. The first apply implies it.
 // `sampler` is what llama_sampler_from made, or a chain that holds it.
-inline void end_prompt(llama_sampler *sampler) { detail::ChainLink::in(sampler).end_prompt(); }
+inline void end_prompt(llama_sampler *sampler) {
+    detail::ChainLink::in(sampler).end_prompt();
+}
 
 // Throws the first failure since it was last called. A failed apply, as on a row with NaN or with
 // no token left, selects EOS; call this after sampling to tell that from a real one.
-inline void check(llama_sampler *sampler) { detail::ChainLink::in(sampler).check(); }
+inline void check(llama_sampler *sampler) {
+    detail::ChainLink::in(sampler).check();
+}
 
-inline lgk_sampler_state state(llama_sampler *sampler) { return detail::ChainLink::in(sampler).sampler().state(); }
+inline lgk_sampler_state state(llama_sampler *sampler) {
+    return detail::ChainLink::in(sampler).sampler().state();
+}
 
 } // namespace lgk
 

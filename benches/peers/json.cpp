@@ -19,7 +19,9 @@ struct Reply {
         return {bytes.data, bytes.size};
     }
     size_t first(size_t position) const { return arrays.offsets[position]; }
-    size_t chosen(size_t position) const { return first(position) + arrays.chosen_indices[position]; }
+    size_t chosen(size_t position) const {
+        return first(position) + arrays.chosen_indices[position];
+    }
 
     json token(size_t entry) const {
         std::string bytes = text(entry);

@@ -20,7 +20,8 @@ struct Peer {
 extern "C" void *peer_sampler_new(const lgk_sampler_params *params, int32_t n_vocab) {
     auto peer = std::make_unique<Peer>();
     if (params->repetition_penalty != 1)
-        peer->add(llama_sampler_init_penalties(n_vocab, params->penalty_range, params->repetition_penalty, 0, 0));
+        peer->add(llama_sampler_init_penalties(n_vocab, params->penalty_range,
+                                               params->repetition_penalty, 0, 0));
     if (params->top_n_sigma > 0)
         peer->add(llama_sampler_init_top_n_sigma(params->top_n_sigma));
     if (params->top_k > 0)
@@ -42,7 +43,8 @@ extern "C" void *peer_sampler_new(const lgk_sampler_params *params, int32_t n_vo
     if (params->temperature == 0)
         peer->add(llama_sampler_init_greedy());
     else if (params->mirostat == LGK_MIROSTAT_V1)
-        peer->add(llama_sampler_init_mirostat(n_vocab, 1, params->mirostat_tau, params->mirostat_eta, 100));
+        peer->add(llama_sampler_init_mirostat(n_vocab, 1, params->mirostat_tau,
+                                              params->mirostat_eta, 100));
     else if (params->mirostat == LGK_MIROSTAT_V2)
         peer->add(llama_sampler_init_mirostat_v2(1, params->mirostat_tau, params->mirostat_eta));
     else
@@ -56,7 +58,9 @@ extern "C" void *peer_sampler_with_logitkit(const lgk_sampler_params *params, in
     return peer.release();
 }
 
-extern "C" void peer_sampler_free(void *peer) { delete static_cast<Peer *>(peer); }
+extern "C" void peer_sampler_free(void *peer) {
+    delete static_cast<Peer *>(peer);
+}
 
 extern "C" void peer_sampler_start(void *handle, const int32_t *prompt, size_t n_prompt) {
     llama_sampler *chain = static_cast<Peer *>(handle)->chain.get();
@@ -65,7 +69,8 @@ extern "C" void peer_sampler_start(void *handle, const int32_t *prompt, size_t n
         llama_sampler_accept(chain, prompt[i]);
 }
 
-extern "C" int32_t peer_sampler_sample(void *handle, const float *logits, int32_t n_vocab, size_t n_top) {
+extern "C" int32_t peer_sampler_sample(void *handle, const float *logits, int32_t n_vocab,
+                                       size_t n_top) {
     Peer &peer = *static_cast<Peer *>(handle);
     peer.candidates.resize(n_vocab);
     for (llama_token id = 0; id < n_vocab; id++)

@@ -28,7 +28,9 @@ inline std::string printable(std::string_view bytes, bool as_token) {
     return text;
 }
 
-inline bool has_colour() { return isatty(STDOUT_FILENO) && !std::getenv("NO_COLOR"); }
+inline bool has_colour() {
+    return isatty(STDOUT_FILENO) && !std::getenv("NO_COLOR");
+}
 
 // From red for an unlikely token to green for a sure one. Plain unless it goes to a terminal.
 inline std::string coloured(const std::string &text, float logprob) {

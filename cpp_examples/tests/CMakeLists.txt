@@ -1,4 +1,4 @@
-foreach(source probs_abi.c logprobs_abi.c wrapper.cpp)
+foreach(source probs_abi.c logprobs_abi.c sampler_abi.c wrapper.cpp)
     get_filename_component(name ${source} NAME_WE)
     example(${name} ${source} logitkit::shared Threads::Threads m)
     add_test(NAME ${name} COMMAND ${name})
@@ -9,8 +9,10 @@ add_test(NAME header_has_no_padding
     COMMAND ${CMAKE_C_COMPILER} -std=c99 -Wpadded -Werror -fsyntax-only -x c
             ${LOGITKIT_ROOT}/include/logitkit.h)
 
-if(llama_FOUND)
-    find_package(nlohmann_json REQUIRED)
-    example(real_model real_model.cpp logitkit::shared llama nlohmann_json::nlohmann_json)
-endif()
-model_test(real_model)
+foreach(name real_model against_libllama in_a_chain)
+    if(llama_FOUND)
+        find_package(nlohmann_json REQUIRED)
+        example(${name} ${name}.cpp logitkit::shared llama nlohmann_json::nlohmann_json)
+    endif()
+    model_test(${name})
+endforeach()

@@ -18,7 +18,8 @@
     } while (0)
 
 #define EXPECT_OK(call) EXPECT((call) == LGK_OK)
-#define EXPECT_FAILS(call, status, cause) EXPECT((call) == (status) && strstr(lgk_last_error(), cause))
+#define EXPECT_FAILS(call, status, cause)                                                          \
+    EXPECT((call) == (status) && strstr(lgk_last_error(), cause))
 #define EXPECT_INVALID(call, cause) EXPECT_FAILS(call, LGK_INVALID_ARGUMENT, cause)
 #define EXPECT_NEAR(found, expected) EXPECT(fabs((found) - (expected)) < 1e-4)
 

@@ -47,7 +47,8 @@ int main(int argc, char **argv) {
         candidates_equal_their_row(model, logits);
     }
 
-    const auto reply = nlohmann::json::parse(logprobs.json(vocab.get(), lgk::json_shape(LGK_SHAPE_CHAT)));
+    const auto reply =
+        nlohmann::json::parse(logprobs.json(vocab.get(), lgk::json_shape(LGK_SHAPE_CHAT)));
     const nlohmann::json &content = reply["content"];
     EXPECT(content.size() == prompt.size() && content[0]["logprob"].is_null());
     std::string bytes;

@@ -1,6 +1,8 @@
 // logitkit.hpp, without a model.
 #include "expect.hpp"
 
+#include <map>
+
 namespace {
 
 const float R[] = {2, 1, 0, -1};
@@ -61,9 +63,66 @@ void buffers() {
     EXPECT_THROWS(all.reset(), LGK_INVALID_ARGUMENT, "logprobs is NULL");
 }
 
+void edits() {
+    lgk::Bias bias;
+    bias.add_all(std::map<int32_t, float>{{0, 1}}).add(0, 1).prefer(2).ban(3);
+    const lgk::Bias copy = bias.clone();
+    EXPECT(bias.reset().at(0) == 0 && copy.at(0) == 2);
+
+    lgk::BadWords words;
+    words.add_text("cat",
+                   [](std::string_view word) { return std::vector<int32_t>(word.size() - 2, 1); });
+    const auto failing = [](std::string_view) -> std::vector<int32_t> {
+        throw lgk::Error(99, "own");
+    };
+    EXPECT_THROWS(words.add_text("dog", failing), 99, "own");
+    const auto endless = [](std::string_view) { return std::vector<int32_t>(5000); };
+    EXPECT_THROWS(words.add_text("dog", endless), LGK_INVALID_ARGUMENT, "tokenize returned 1025");
+    for (int32_t id = 100; id < 140; id++)
+        words.add_tokens({0, id});
+    EXPECT(words.clone().banned_after({0}).size() == 41);
+
+    std::vector<float> row(140, 1);
+    copy.apply(row.data(), row.size());
+    words.apply({}, row.data(), row.size());
+    lgk::apply_mask(lgk::mask_from_ids({0, 1, 3}, row.size()), row.data(), row.size());
+    EXPECT(row[0] == 3 && std::count(row.begin(), row.end(), -INFINITY) == 139);
+}
+
+void sampling() {
+    const lgk::Vocab vocab(std::vector<std::string>(3000, "ab"));
+    const std::vector<std::string> stops = {"bab"};
+    const std::vector<lgk_bytes> views = lgk::views_of(stops);
+    lgk_sampler_params params = lgk::sampler_params({LGK_PRESET_VLLM});
+    params.stop_strings = views.data();
+    params.n_stop_strings = views.size();
+    lgk::Sampler sampler(vocab, params);
+    sampler.reseed(4);
+    sampler.reserve(8, 16);
+    sampler.add_prompt({1, 2});
+
+    std::vector<float> row(3000);
+    std::vector<lgk_token_logprob> kept;
+    const lgk_token_logprob drawn = sampler.peek(lgk::rows(row.data(), 3000), {}, kept);
+    EXPECT(kept.size() == 3000 && sampler.peek(lgk::rows(row.data(), 3000)).id == drawn.id);
+    lgk::Sampler copy = sampler.clone();
+    copy.accept(drawn);
+    copy.accept(0);
+    EXPECT(copy.finish() == LGK_FINISH_STOP_STRING && copy.take_text() == "a");
+
+    lgk::Logprobs logprobs;
+    EXPECT(sampler.sample(lgk::rows(row.data(), 3000), logprobs.get()) == drawn.id);
+    EXPECT(logprobs.at(0).logprobs[0] == drawn.logprob);
+    sampler.reset();
+    sampler.apply(row.data(), row.size(), lgk::mask_from_ids({7}, 3000));
+    EXPECT(sampler.sample(lgk::rows(row.data(), 3000)) == 7 && sampler.state().n_prompt == 0);
+}
+
 } // namespace
 
 int main() {
     scores();
     buffers();
+    edits();
+    sampling();
 }

@@ -152,8 +152,8 @@ fn check_distinct<T>(name: &str, handles: &[*mut T]) -> Result<()> {
 /// Gives the token that lgk_sampler_sample would draw, with its processed logprob. Nothing
 /// changes, so a host with a grammar can mask, peek again, and then accept.
 ///
-/// Unless `n_kept` is NULL, `kept` receives every token that it was drawn from, in no order, and
-/// `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is always enough.
+/// Unless `n_kept` is NULL, `kept` receives every token that could have been drawn, in no order,
+/// and `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is enough.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_sampler_peek(
     sampler: *const lgk_sampler,

@@ -56,7 +56,7 @@ impl Selector {
     ) -> Result<&[Key]> {
         self.gather(source, maxima, k)?;
         // A few too many are quicker to sort than to select from first.
-        if self.keys.len() > k.saturating_add(k / 2) {
+        if self.keys.len() > k.saturating_add(k.min(32)) {
             self.trim(k);
         }
         self.keys.sort_unstable();

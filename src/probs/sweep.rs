@@ -74,16 +74,8 @@ impl Sweep {
         self.mass = other.mass;
     }
 
-    /// Brings the maxima up to date with a source that differs in `blocks`, and has no faults.
-    pub(crate) fn update_maxima(&mut self, source: &dyn Source, blocks: &[usize]) -> Result<()> {
-        if blocks.is_empty() {
-            return Ok(());
-        }
-        let mut spare = [0.0; BLOCK];
-        for &index in blocks {
-            self.maxima.as_flattened_mut()[index] =
-                simd::block_max(source.block(index, &mut spare));
-        }
+    /// Finds `max` again after `maxima` has been changed to suit `source`, which has no faults.
+    pub(crate) fn update_max(&mut self, source: &dyn Source) -> Result<()> {
         let mut columns = [[MASKED; LANES]];
         simd::column_maxima(&self.maxima, &mut columns);
         let max = columns[0].into_iter().fold(MASKED, f32::max);
@@ -212,7 +204,7 @@ struct Forecast {
 impl Forecast {
     fn new(n_groups: usize) -> Self {
         Self {
-            grade: Grade::Cubic,
+            grade: Grade::Quartic,
             seen: 0.0,
             allowance: 4.0 * ERROR_BUDGET / (n_groups * LANES) as f32,
         }
@@ -221,14 +213,17 @@ impl Forecast {
     fn update(&mut self, masses: &Lanes) {
         let unit = self.grade.leading_coefficient();
         let allowed = self.seen * self.allowance / unit;
-        let limits = [Grade::Linear, Grade::Quadratic].map(|grade| allowed * grade.error().recip());
-        let (sum, [linear_redone, quadratic_redone]) = simd::sum_and_counts_above(masses, limits);
+        let limits = [Grade::Linear, Grade::Quadratic, Grade::Cubic]
+            .map(|grade| allowed * grade.error().recip());
+        let (sum, redone) = simd::sum_and_counts_above(masses, limits);
         self.seen += sum * unit;
-        // One grade less saves about as much as three blocks take to sum again.
-        self.grade = match (linear_redone - quadratic_redone, quadratic_redone) {
-            (0..=3, 0..=3) => Grade::Linear,
-            (_, 0..=3) => Grade::Quadratic,
-            _ => Grade::Cubic,
+        // One grade less saves about as much as three blocks take to sum again. Cubic gets more
+        // credit, because until the best token is seen every row looks flat.
+        self.grade = match redone {
+            [linear, quadratic @ 0..=3, _] if linear <= quadratic + 3 => Grade::Linear,
+            [_, 0..=3, _] => Grade::Quadratic,
+            [_, _, 0..=12] => Grade::Cubic,
+            _ => Grade::Quartic,
         };
     }
 }

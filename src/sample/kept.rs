@@ -82,14 +82,16 @@ impl<'a> Kept<'a> {
                 .map(|item| item.key)
                 .min()
                 .map_or(MASKED, |key| key.logit())
-        } else if let Some(changed) = self.row.changed_blocks() {
+        } else if self.row.is_sparse() {
             match self.raw {
                 Some(raw) => sweep.copy_maxima(raw),
                 None => sweep.find_maxima(&self.row.row)?,
             }
-            sweep
-                .update_maxima(&self.row, changed)
-                .map_err(blame_settings)?;
+            let maxima = sweep.maxima.as_flattened_mut();
+            for &index in self.row.edited_blocks() {
+                maxima[index] = self.row.block_max(index, maxima[index]);
+            }
+            sweep.update_max(&self.row).map_err(blame_settings)?;
             sweep.max
         } else {
             sweep.find_maxima(&self.row).map_err(blame_settings)?;
@@ -110,7 +112,7 @@ impl<'a> Kept<'a> {
             return Ok(*self.mass.insert(list::mass(&self.work.items)));
         }
         let sweep = &mut self.work.sweep;
-        let is_raw = self.temperature == 1.0 && self.row.changed_blocks() == Some(&[]);
+        let is_raw = self.temperature == 1.0 && self.row.is_unchanged();
         match self.raw.filter(|raw| is_raw && raw.has_masses()) {
             Some(raw) => sweep.copy_masses(raw),
             None => sweep
@@ -222,7 +224,13 @@ impl<'a> Kept<'a> {
                 selector,
                 items,
             } = &mut *self.work;
-            let keys = selector.top_unsorted(&self.row, &sweep.maxima, k)?;
+            // Later stages sort a short list anyway, and do nothing if it is in order.
+            let top = if k <= list::FEW {
+                Selector::top
+            } else {
+                Selector::top_unsorted
+            };
+            let keys = top(selector, &self.row, &sweep.maxima, k)?;
             items.clear();
             items.extend(keys.iter().copied().map(Item::new));
         } else {

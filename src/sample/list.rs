@@ -4,6 +4,9 @@ use crate::probs::order::Key;
 use crate::probs::source::{Source, reaching, set_bits};
 use crate::simd::{self, BLOCK, Lanes, PreciseExp};
 
+/// So few items are quicker to sort than to select from.
+pub(super) const FEW: usize = 64;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Item {
     pub(super) key: Key,
@@ -95,7 +98,6 @@ pub(super) fn best(items: &mut [Item], n: usize) -> &mut [Item] {
 /// Moves to the front the fewest first items, by priority and key, whose mass reaches `target`,
 /// with the last of them last. Returns their number, or `None` if all together fall short.
 pub(super) fn select_mass(items: &mut [Item], mut target: f64) -> Option<usize> {
-    const FEW: usize = 48;
     let mut range = 0..items.len();
     while range.len() > FEW {
         let (part, half) = (&mut items[range.clone()], range.len() / 2);

@@ -27,9 +27,10 @@ pub fn apply_mask(mask: &[u32], logits: &mut [f32]) -> Result<()> {
     let (blocks, rest) = logits.as_chunks_mut();
     let mut last = [0.0; BLOCK];
     last[..rest.len()].copy_from_slice(rest);
-    for (index, block) in blocks.iter_mut().chain([&mut last]).enumerate() {
-        simd::mask_unless(block, block_bits(mask, index));
-    }
+    simd::mask_unless(blocks, |index| block_bits(mask, index));
+    simd::mask_unless(std::slice::from_mut(&mut last), |_| {
+        block_bits(mask, blocks.len())
+    });
     rest.copy_from_slice(&last[..rest.len()]);
     Ok(())
 }
@@ -43,7 +44,7 @@ pub(super) fn check_mask(mask: &[u32], n_vocab: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn block_bits(mask: &[u32], block: usize) -> u128 {
-    let word = |i| u128::from(mask.get(block * BLOCK / 32 + i).copied().unwrap_or(0));
-    word(0) | word(1) << 32 | word(2) << 64 | word(3) << 96
+#[inline]
+pub(super) fn block_bits(mask: &[u32], block: usize) -> [u32; BLOCK / 32] {
+    std::array::from_fn(|i| mask.get(block * BLOCK / 32 + i).copied().unwrap_or(0))
 }

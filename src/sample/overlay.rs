@@ -72,17 +72,41 @@ pub(super) struct Edited<'a> {
 }
 
 impl Edited<'_> {
-    /// The only blocks that differ from the row's, unless any of them may.
-    pub(super) fn changed_blocks(&self) -> Option<&[usize]> {
-        let is_sparse = self.masks.iter().all(Option::is_none) && self.floor == MASKED;
-        is_sparse.then_some(&self.overlay.edited_blocks)
+    /// Whether it differs from the row in single tokens at most.
+    pub(super) fn is_sparse(&self) -> bool {
+        self.masks.iter().all(Option::is_none) && self.floor == MASKED
     }
 
-    fn allowed(&self, block: usize) -> u128 {
-        self.masks
-            .iter()
-            .flatten()
-            .fold(u128::MAX, |bits, mask| bits & block_bits(mask, block))
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.is_sparse() && self.overlay.edited_blocks.is_empty()
+    }
+
+    pub(super) fn edited_blocks(&self) -> &[usize] {
+        &self.overlay.edited_blocks
+    }
+
+    /// A sparse row's block maximum, given the unedited one. Most edits leave it as it is.
+    pub(super) fn block_max(&self, index: usize, raw_max: f32) -> f32 {
+        let mut tokens = set_bits(self.overlay.edited[index]).map(|i| index * BLOCK + i);
+        if tokens.all(|i| self.row.logit(i).max(self.overlay.logits[i]) < raw_max) {
+            return raw_max;
+        }
+        simd::block_max(self.block(index, &mut [0.0; BLOCK]))
+    }
+
+    fn build(&self, first: usize, blocks: &mut [Block]) {
+        self.row
+            .copy_padded(first * BLOCK, blocks.as_flattened_mut());
+        for (block, index) in blocks.iter_mut().zip(first..) {
+            let edited = set_bits(self.overlay.edited[index]);
+            edited.for_each(|i| block[i] = self.overlay.logits[index * BLOCK + i]);
+        }
+        for mask in self.masks.iter().flatten() {
+            simd::mask_unless(blocks, |i| block_bits(mask, first + i));
+        }
+        if self.floor > MASKED {
+            simd::mask_below(blocks, self.floor);
+        }
     }
 }
 
@@ -93,7 +117,11 @@ impl Source for Edited<'_> {
 
     fn logit(&self, index: usize) -> f32 {
         let logit = self.overlay.logit(&self.row, index);
-        let is_allowed = self.allowed(index / BLOCK) >> (index % BLOCK) & 1 == 1;
+        let is_allowed = self
+            .masks
+            .iter()
+            .flatten()
+            .all(|mask| mask[index / 32] >> (index % 32) & 1 == 1);
         if is_allowed && logit >= self.floor {
             logit
         } else {
@@ -103,25 +131,22 @@ impl Source for Edited<'_> {
 
     #[inline]
     fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block {
-        let (edited, allowed) = (self.overlay.edited[index], self.allowed(index));
-        if edited == 0 && allowed == u128::MAX && self.floor == MASKED {
+        if self.is_sparse() && self.overlay.edited[index] == 0 {
             return self.row.block(index, spare);
         }
-        self.row.copy_padded(index * BLOCK, spare);
-        set_bits(edited).for_each(|i| spare[i] = self.overlay.logits[index * BLOCK + i]);
-        if allowed != u128::MAX {
-            simd::mask_unless(spare, allowed);
-        }
-        if self.floor > MASKED {
-            simd::mask_below(spare, self.floor);
-        }
+        self.build(index, std::slice::from_mut(spare));
         spare
     }
 
     fn group<'s>(&'s self, index: usize, spares: &'s mut [Block; LANES]) -> Group<'s> {
-        match self.changed_blocks() {
-            Some([]) => self.row.group(index, spares),
-            _ => blocks_of_group(self, index, spares),
+        let blocks = index * LANES..(index + 1) * LANES;
+        if !self.is_sparse() {
+            self.build(blocks.start, spares);
+            spares.each_ref()
+        } else if self.is_unchanged() || self.overlay.edited[blocks].iter().all(|&bits| bits == 0) {
+            self.row.group(index, spares)
+        } else {
+            blocks_of_group(self, index, spares)
         }
     }
 }

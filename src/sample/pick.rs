@@ -18,7 +18,7 @@ use crate::memory::{TryGrow, with_scratch};
 use crate::probs::candidates::Unpacked;
 use crate::probs::order::Key;
 use crate::probs::source::{Dense, MASKED};
-use crate::{Query, Result, Row, Scale, Scanner, Score, TokenId};
+use crate::{Query, Result, Row, Scale, Scanner, Score, TokenId, TokenLogprob};
 
 /// A thread's memory for sampling. Samplers share it, so each holds only its own state.
 #[derive(Default)]
@@ -39,8 +39,9 @@ pub(super) struct Picker<'a> {
 
 /// A step's outcome, while its scratch memory is still lent.
 pub(super) struct Picked<'a, 'b> {
-    pub(super) key: Key,
-    pub(super) kept: &'a mut Kept<'b>,
+    key: Key,
+    is_greedy: bool,
+    kept: &'a mut Kept<'b>,
     /// The position to record, if a scale for one was given.
     pub(super) score: &'a Score,
 }
@@ -53,6 +54,15 @@ impl Picked<'_, '_> {
     /// The token's logprob among those that were kept.
     pub(super) fn logprob(&mut self) -> Result<f32> {
         Ok(processed::Values::new(self.kept, Scale::Logprob)?.of(self.key.logit()))
+    }
+
+    /// Every token that could have been drawn, in no order.
+    pub(super) fn list_kept(&mut self, scale: Scale, tokens: &mut Vec<TokenLogprob>) -> Result<()> {
+        let values = processed::Values::new(self.kept, scale)?;
+        if self.is_greedy {
+            self.kept.keep_best(1)?;
+        }
+        processed::list_all(self.kept, values, tokens)
     }
 }
 
@@ -70,6 +80,7 @@ impl Picker<'_> {
             let (key, mut kept, score) = self.pick_in(row, mask, record, scratch)?;
             finish(Picked {
                 key,
+                is_greedy: self.step.is_greedy(),
                 kept: &mut kept,
                 score,
             })

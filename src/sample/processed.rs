@@ -4,14 +4,15 @@ use super::kept::Kept;
 use super::list;
 use crate::memory::TryGrow;
 use crate::probs::order::{self, Key};
-use crate::probs::source::{MASKED, Source};
+use crate::probs::source::{MASKED, Source, reaching};
+use crate::simd::BLOCK;
 use crate::{Entry, Result, Scale, Score, TokenId, TokenLogprob};
 
 /// From a kept token's logit to its processed logprob or logit.
 #[derive(Clone, Copy)]
 pub(super) struct Values {
     origin: f32,
-    temperature: f64,
+    per_temperature: f64,
     log_mass: f32,
 }
 
@@ -21,21 +22,19 @@ impl Values {
             Scale::Logit => (0.0, 0.0),
             _ => (libm::log(kept.mass()?) as f32, kept.max()?),
         };
-        let temperature = kept.temperature();
+        let per_temperature = kept.temperature().recip();
         Ok(Self {
             origin,
-            temperature,
+            per_temperature,
             log_mass,
         })
     }
 
     /// At temperature 1 this rounds as raw logprobs do, so untouched rows give the same bits.
     pub(super) fn of(self, logit: f32) -> f32 {
-        if logit == MASKED {
-            return MASKED;
-        }
-        let scaled = (f64::from(logit - self.origin) / self.temperature) as f32;
-        (scaled - self.log_mass).clamp(f32::MIN, f32::MAX) + 0.0
+        let scaled = (f64::from(logit - self.origin) * self.per_temperature) as f32;
+        let value = (scaled - self.log_mass).clamp(f32::MIN, f32::MAX) + 0.0;
+        if logit == MASKED { MASKED } else { value }
     }
 
     pub(super) fn token(self, key: Key) -> TokenLogprob {
@@ -100,14 +99,23 @@ pub(super) fn score(
 /// Every kept token, in no order.
 pub(super) fn list_all(
     kept: &mut Kept,
-    scale: Scale,
+    values: Values,
     tokens: &mut Vec<TokenLogprob>,
 ) -> Result<()> {
-    let values = Values::new(kept, scale)?;
-    if !kept.is_list() {
-        kept.collect(MASKED)?;
-    }
     tokens.try_reset(kept.row.len())?;
-    tokens.extend(kept.work.items.iter().map(|item| values.token(item.key)));
+    if kept.is_list() {
+        tokens.extend(kept.work.items.iter().map(|item| values.token(item.key)));
+        return Ok(());
+    }
+    let mut spare = [0.0; BLOCK];
+    reaching(&kept.work.sweep.maxima, f32::MIN).for_each(|index| {
+        let logprobs = kept
+            .row
+            .block(index, &mut spare)
+            .map(|logit| values.of(logit));
+        let all = logprobs.into_iter().zip((index * BLOCK) as TokenId..);
+        let unmasked = all.filter(|&(logprob, _)| logprob > MASKED);
+        tokens.extend(unmasked.map(|(logprob, id)| TokenLogprob { id, logprob }));
+    });
     Ok(())
 }

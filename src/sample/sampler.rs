@@ -9,7 +9,6 @@ use super::mask::whitelist_mask;
 use super::mirostat::{initial_mu, next_mu};
 use super::params::{Mirostat, SamplerParams};
 use super::pick::Picker;
-use super::processed::list_all;
 use super::random::Stream;
 use super::reply::{Finish, Reply};
 use super::stop_strings::StopStrings;
@@ -183,7 +182,8 @@ impl Sampler {
 
     /// The token that [`sample`](Self::sample) would draw. Nothing changes.
     ///
-    /// `kept` receives every token that it was drawn from, in no order, with processed logprobs.
+    /// `kept` receives every token that could have been drawn, in no order, with its processed
+    /// logprob.
     pub fn peek<'a>(
         &self,
         row: impl Into<Row<'a>>,
@@ -194,7 +194,7 @@ impl Sampler {
             .pick(row.into(), mask, None, &mut |mut picked| {
                 let (id, logprob) = (picked.token(), picked.logprob()?);
                 kept.as_mut()
-                    .map_or(Ok(()), |kept| list_all(picked.kept, Scale::Logprob, kept))?;
+                    .map_or(Ok(()), |kept| picked.list_kept(Scale::Logprob, kept))?;
                 Ok(TokenLogprob { id, logprob })
             })
     }
@@ -204,8 +204,8 @@ impl Sampler {
     pub fn apply(&self, logits: &mut [f32], mask: Option<&[u32]>) -> Result<()> {
         with_kept_list(|kept| {
             let row = Row::F32(logits);
-            self.picker()?.pick(row, mask, None, &mut |picked| {
-                list_all(picked.kept, Scale::Logit, kept)
+            self.picker()?.pick(row, mask, None, &mut |mut picked| {
+                picked.list_kept(Scale::Logit, kept)
             })?;
             logits.fill(MASKED);
             kept.iter()

@@ -81,6 +81,7 @@ pub(crate) enum Grade {
     Linear,
     Quadratic,
     Cubic,
+    Quartic,
 }
 
 impl Grade {
@@ -89,7 +90,8 @@ impl Grade {
         match self {
             Self::Linear => 3.1e-2,
             Self::Quadratic => 1.75e-3,
-            Self::Cubic => 8.5e-5,
+            Self::Cubic => 7.6e-5,
+            Self::Quartic => 2.8e-6,
         }
     }
 
@@ -99,6 +101,7 @@ impl Grade {
             Self::Linear => 0.970_179,
             Self::Quadratic => 0.238_428_9,
             Self::Cubic => 0.055_171_68,
+            Self::Quartic => 0.009_570_104,
         }
     }
 }
@@ -116,6 +119,8 @@ pub(crate) struct RoughExp {
     /// The power of two that results are relative to.
     power: f32,
     floor: f32,
+    /// 1 / scale as a sum whose first part has few bits, for levels without a fused multiply-add.
+    step: [f32; 2],
 }
 
 impl RoughExp {
@@ -126,12 +131,15 @@ impl RoughExp {
         let scale = binary_scale(temperature);
         let is_small = (anchor * scale).abs() < 128.0;
         let shift = if is_small { 0.0 } else { anchor };
+        let step = f64::from(scale).recip();
+        let short_step = f32::from_bits((step as f32).to_bits() & !0xfff);
         Self {
             anchor,
             scale,
             shift,
             power: ((anchor - shift) * scale).round_ties_even(),
             floor: (anchor - shift) - Self::REACH / scale,
+            step: [short_step, (step - f64::from(short_step)) as f32],
         }
     }
 
@@ -167,13 +175,21 @@ impl RoughExp {
         }
         let rounder = splat(x.token(), ROUNDER - self.power);
         let rounded = x.mul_add(self.scale, rounder);
-        let f = x.mul_add(self.scale, rounder - rounded);
-        let polynomial = if DEGREE == 2 {
-            (f + 2.950_348_6).mul_add(f, 4.195_982)
+        let minus_n = rounder - rounded;
+        let f = if S::NATIVE {
+            x.mul_add(self.scale, minus_n)
         } else {
-            (f + 4.397_386)
+            (x + minus_n * self.step[0] + minus_n * self.step[1]) * self.scale
+        };
+        let polynomial = match DEGREE {
+            2 => (f + 2.950_348_6).mul_add(f, 4.195_982),
+            3 => (f + 4.397_386)
                 .mul_add(f, 12.565_523)
-                .mul_add(f, 18.123_938)
+                .mul_add(f, 18.123_938),
+            _ => (f + 5.842_973_7)
+                .mul_add(f, 25.103_954)
+                .mul_add(f, 72.425_735)
+                .mul_add(f, 104.492),
         };
         sum.lanes = polynomial.mul_add(shifted_left(rounded, 23), sum.lanes);
     }

@@ -1,28 +1,38 @@
 //! Masking tokens of a block in place. NaN and +inf stay, for the pass to report.
 
-use fearless_simd::{mask32x16, prelude::*};
+use fearless_simd::{f32x16, mask32x16, prelude::*};
 
 use super::level::dispatch;
-use super::{Block, LANES, load, splat};
+use super::{BLOCK, Block, LANES, Lanes, load, splat};
 
-/// Masks each token whose bit in `allowed` is clear.
-pub(crate) fn mask_unless(block: &mut Block, allowed: u128) {
-    let words: [u16; 8] = bytemuck::cast(allowed.to_le_bytes());
+/// Masks each token whose bit is clear in what `allowed` gives for its block.
+pub(crate) fn mask_unless(blocks: &mut [Block], allowed: impl Fn(usize) -> [u32; BLOCK / 32]) {
     dispatch!(simd => {
-        for (lanes, word) in block.as_chunks_mut::<LANES>().0.iter_mut().zip(words) {
-            let logits = load(simd, lanes);
-            let is_banned = mask32x16::from_bitmask(simd, u16::from_le(!word).into());
-            let is_masked = is_banned & logits.simd_lt(f32::INFINITY);
-            *lanes = is_masked.select(splat(simd, f32::NEG_INFINITY), logits).to_array();
+        for (index, block) in blocks.iter_mut().enumerate() {
+            let words = allowed(index);
+            for (i, lanes) in block.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                let logits = load(simd, lanes);
+                let banned = (!words[i / 2] >> (i % 2 * LANES)) as u16;
+                let is_masked = mask32x16::from_bitmask(simd, banned.into());
+                *lanes = masked(logits, is_masked & logits.simd_lt(f32::INFINITY));
+            }
         }
     })
 }
 
-pub(crate) fn mask_below(block: &mut Block, floor: f32) {
+pub(crate) fn mask_below(blocks: &mut [Block], floor: f32) {
     dispatch!(simd => {
-        for lanes in block.as_chunks_mut::<LANES>().0 {
+        let floor = splat(simd, floor);
+        for lanes in blocks.as_flattened_mut().as_chunks_mut::<LANES>().0 {
             let logits = load(simd, lanes);
-            *lanes = logits.simd_lt(floor).select(splat(simd, f32::NEG_INFINITY), logits).to_array();
+            *lanes = masked(logits, logits.simd_lt(floor));
         }
     })
+}
+
+/// By addition, because a plain select compiles to a masked store, which is very slow on AMD.
+#[inline(always)]
+fn masked<S: Simd>(logits: f32x16<S>, is_masked: mask32x16<S>) -> Lanes {
+    let simd = logits.token();
+    (logits + is_masked.select(splat(simd, f32::NEG_INFINITY), splat(simd, 0.0))).to_array()
 }

@@ -31,7 +31,7 @@ impl Sweeper {
             for (block, lane_max) in group.iter().zip(&mut self.maxima) {
                 let mut max = splat(simd, f32::NEG_INFINITY);
                 let mut sum = splat(simd, -0.0);
-                for [a, b] in pairs(simd, block) {
+                for [a, b] in vectors(block).as_chunks().0 {
                     prefetch_ahead(simd, a);
                     prefetch_ahead(simd, b);
                     let (a, b) = (load(simd, a), load(simd, b));
@@ -63,6 +63,8 @@ impl Sweeper {
             (Grade::Quadratic, true) => Self::masses_at::<2, true>,
             (Grade::Cubic, false) => Self::masses_at::<3, false>,
             (Grade::Cubic, true) => Self::masses_at::<3, true>,
+            (Grade::Quartic, false) => Self::masses_at::<4, false>,
+            (Grade::Quartic, true) => Self::masses_at::<4, true>,
         };
         sweep(self, group, exp, maxima, masses)
     }

@@ -78,12 +78,14 @@ pub(crate) fn rough_total_below(values: &[Lanes], limit: f32) -> f32 {
     })
 }
 
-pub(crate) fn sum_and_counts_above(values: &Lanes, limits: [f32; 2]) -> (f32, [u32; 2]) {
+pub(crate) fn sum_and_counts_above(values: &Lanes, limits: [f32; 3]) -> (f32, [u32; 3]) {
     dispatch!(simd => {
         let values = load(simd, values);
-        let first = values.simd_gt(limits[0]).to_bitmask().count_ones();
-        let second = values.simd_gt(limits[1]).to_bitmask().count_ones();
-        (values.reduce_sum(), [first, second])
+        let mut counts = [0; 3];
+        for (count, limit) in counts.iter_mut().zip(limits) {
+            *count = values.simd_gt(limit).to_bitmask().count_ones();
+        }
+        (values.reduce_sum(), counts)
     })
 }
 

@@ -122,7 +122,11 @@ fn check_step(
     );
     let kept: BTreeMap<usize, f32> = kept.collect();
 
+    // A greedy step could draw one token only, but its logprobs cover all.
+    let is_greedy = reference(0.0).is_greedy();
+    let n_drawable = if is_greedy { 1 } else { usize::MAX };
     let is_ours = |expected: &Vec<(usize, f64)>| {
+        let expected = &expected[..expected.len().min(n_drawable)];
         expected.len() == kept.len() && expected.iter().all(|token| kept.contains_key(&token.0))
     };
     // Many tokens can lie within 1e-5 of a boundary, so the search for ours is a bisection.
@@ -145,15 +149,18 @@ fn check_step(
     // A penalised logit, or an adaptive temperature, is itself rounded.
     let is_rounded = !before.tokens().is_empty() || params.schedule == Schedule::Adaptive;
     let looseness = if is_rounded { 10.0 } else { 1.0 };
-    for &(id, logprob) in &expected {
-        let error = (f64::from(kept[&id]) - logprob).abs();
+    let exact: BTreeMap<usize, f64> = expected.iter().copied().collect();
+    let check_value = |id: usize, found: f32| {
+        let error = (f64::from(found) - exact[&id]).abs();
         assert!(
-            error <= looseness * tolerance(logprob),
-            "{id}: {} for {logprob}: {params:?}",
-            kept[&id]
+            error <= looseness * tolerance(exact[&id]),
+            "{id}: {found}, not {}: {params:?}",
+            exact[&id]
         );
-    }
-    if reference(0.0).is_greedy() {
+    };
+    kept.iter()
+        .for_each(|(&id, &logprob)| check_value(id, logprob));
+    if is_greedy {
         assert_eq!(peeked.id as usize, expected[0].0);
     } else {
         let (uniform, (start, end)) = (
@@ -184,12 +191,10 @@ fn check_step(
             best.clone().position(|id| id == chosen.id as usize),
             Some(chosen.rank as usize - 1)
         );
-        assert!(
-            position
-                .listed()
-                .chain([chosen])
-                .all(|entry| entry.logprob == kept[&(entry.id as usize)])
-        );
+        position
+            .listed()
+            .for_each(|entry| check_value(entry.id as usize, entry.logprob));
+        assert_eq!(chosen.logprob, peeked.logprob);
     } else {
         let raw = Reference::new(row);
         assert_eq!(
@@ -328,7 +333,7 @@ fn extreme_rows_and_settings_give_finite_results() {
 }
 
 /// As in `identity`.
-const SHARED_DIGEST: u64 = 3_720_782_975_932_984_834;
+const SHARED_DIGEST: u64 = 10_673_290_591_996_778_980;
 
 #[test]
 fn vector_levels_draw_the_same_tokens() {

@@ -1,0 +1,115 @@
+// The sampler as a link of a llama.cpp chain, on the real model.
+#include "../support/model.hpp"
+#include "expect.hpp"
+
+#include <logitkit_llama.hpp>
+
+namespace {
+
+llama_sampler_ptr chain_of(std::initializer_list<llama_sampler *> links) {
+    llama_sampler_ptr chain(llama_sampler_chain_init(llama_sampler_chain_default_params()));
+    for (llama_sampler *link : links)
+        llama_sampler_chain_add(chain.get(), link);
+    return chain;
+}
+
+lgk_sampler_params stateful_params() {
+    lgk_sampler_params params = lgk::sampler_params();
+    params.seed = 3;
+    params.mirostat = LGK_MIROSTAT_V2;
+    params.repetition_penalty = 1.2f;
+    params.frequency_penalty = 0.3f;
+    params.min_tokens = 64;
+    return params;
+}
+
+llama_token apply(llama_sampler *chain, std::vector<llama_token_data> records) {
+    llama_token_data_array array{records.data(), records.size(), -1, false};
+    llama_sampler_apply(chain, &array);
+    return array.data[array.selected].id;
+}
+
+void both_routes_draw_the_same_tokens(Model &model, const lgk::Vocab &vocab) {
+    lgk::Sampler direct(vocab, stateful_params());
+    llama_sampler_ptr chain = chain_of({lgk::llama_sampler_from(vocab, stateful_params())});
+    std::vector<llama_token> next = model.chat_prompt("Describe a harbour at dawn.");
+    direct.add_prompt(next);
+    for (const llama_token token : next)
+        llama_sampler_accept(chain.get(), token);
+    lgk::end_prompt(chain.get());
+
+    for (int step = 0; step < 24; step++) {
+        model.decode(next);
+        // As on a grammar's retry: an apply that no accept follows.
+        apply(chain.get(), {{7, 1, 0}, {5, 2, 0}});
+        if (step == 12)
+            chain.reset(llama_sampler_clone(chain.get()));
+        next = {llama_sampler_sample(chain.get(), model.context(), -1)};
+        EXPECT(lgk::sample(direct, model.context(), -1) == next[0]);
+        EXPECT(lgk::state(chain.get()).mirostat_mu == direct.state().mirostat_mu);
+    }
+    lgk::check(chain.get());
+    EXPECT(lgk::state(chain.get()).n_prompt == direct.state().n_prompt);
+
+    llama_sampler_reset(chain.get());
+    llama_sampler_accept(chain.get(), 9);
+    lgk::end_prompt(chain.get());
+    llama_sampler_accept(chain.get(), 9);
+    const lgk_sampler_state state = lgk::state(chain.get());
+    EXPECT(state.n_prompt == 1 && state.n_output == 1 && state.mirostat_mu == 10);
+}
+
+void it_follows_a_grammar_and_avoids_a_bad_word(Model &model, const lgk::Vocab &vocab) {
+    lgk::BadWords words;
+    words.add_text("Paris", lgk::tokenizer_from(model.vocab()));
+    const auto answer = [&](const lgk_bad_words *bad_words) {
+        lgk_sampler_params params = lgk::sampler_params();
+        params.temperature = 0;
+        params.bad_words = bad_words;
+        const llama_sampler_ptr chain = chain_of(
+            {llama_sampler_init_grammar(model.vocab(), "root ::= \" Paris\" | \" London\"", "root"),
+             lgk::llama_sampler_from(vocab, params)});
+        model.clear();
+        model.decode(model.tokenize("The capital of France is"));
+        return std::string(vocab.bytes(llama_sampler_sample(chain.get(), model.context(), -1)));
+    };
+    EXPECT(answer(nullptr) == " Paris" && answer(words.get()) != " Paris");
+}
+
+void a_later_link_draws_from_what_was_kept(const lgk::Vocab &vocab) {
+    lgk_sampler_params params = lgk::sampler_params();
+    params.top_k = 2;
+    const llama_sampler_ptr chain =
+        chain_of({lgk::llama_sampler_from(vocab, params), llama_sampler_init_dist(1)});
+    int counts[3] = {};
+    for (int i = 0; i < 200; i++)
+        counts[apply(chain.get(), {{12, 0.9f, 0}, {11, 1, 0}, {10, 1, 0}}) - 10]++;
+    EXPECT(counts[0] > 60 && counts[1] > 60 && counts[2] == 0);
+}
+
+void a_failure_ends_the_reply_and_is_reported(const lgk::Vocab &vocab) {
+    const llama_sampler_ptr link(lgk::llama_sampler_from(vocab, lgk::sampler_params()));
+    EXPECT(vocab.kind(apply(link.get(), {{5, 0, 0}, {6, NAN, 0}})) == LGK_TOKEN_EOS);
+    EXPECT_THROWS(lgk::check(link.get()), LGK_INVALID_LOGITS, "index 1 is NaN");
+    lgk::check(link.get());
+    llama_sampler_accept(link.get(), -5);
+    EXPECT_THROWS(lgk::check(link.get()), LGK_INVALID_ARGUMENT, "token id -5");
+
+    lgk_sampler_params params = lgk::sampler_params();
+    params.max_tokens = 5;
+    EXPECT_THROWS(lgk::llama_sampler_from(vocab, params), LGK_INVALID_ARGUMENT, "cannot stop");
+    const llama_sampler_ptr other = chain_of({llama_sampler_init_greedy()});
+    EXPECT_THROWS(lgk::end_prompt(other.get()), LGK_INVALID_ARGUMENT, "no logitkit sampler");
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    EXPECT(argc == 2);
+    Model model(argv[1]);
+    const lgk::Vocab vocab = lgk::vocab_from(model.vocab());
+    both_routes_draw_the_same_tokens(model, vocab);
+    it_follows_a_grammar_and_avoids_a_bad_word(model, vocab);
+    a_later_link_draws_from_what_was_kept(vocab);
+    a_failure_ends_the_reply_and_is_reported(vocab);
+}
