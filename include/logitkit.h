@@ -31,8 +31,12 @@
 //   grows at the end. Other structs never change.
 // - The caller allocates output. An array of length 0 may be NULL. Output does not overlap input,
 //   and input does not point into the handle that a call changes.
+// - A pointer that a handle lends stays until the handle is next passed as non-const, even to a
+//   call that fails.
 // - Nothing keeps a pointer to the caller's memory. Handles may be freed in any order, and
 //   freeing NULL does nothing.
+// - A batch call gives each row a status. If it fails as a whole, every row has that status,
+//   unless the fault is in `rows` or in the statuses' own pointer.
 // - Only lgk_pool_new starts threads. Each calling thread keeps scratch memory until it ends.
 
 #ifndef LOGITKIT_H
@@ -326,8 +330,8 @@ typedef struct {
     size_t text_offset;
 } lgk_json_options;
 
-// The host's tokenizer. It writes the tokens of `text`, with no BOS, and returns their number;
-// or returns a negative number if it fails or they do not fit. It must not throw.
+// The host's tokenizer. It writes the tokens of `text`, adding neither BOS nor a space, and
+// returns their number; or a negative one if it fails or they do not fit. It must not throw.
 typedef int32_t (*lgk_tokenize_fn)(void *user_data,
                                    const char *text,
                                    size_t size,
@@ -353,7 +357,7 @@ typedef struct {
     size_t struct_size;
     // The number of stages in `order`.
     size_t n_order;
-    // Default LGK_RANDOM_SEED.
+    // Default LGK_RANDOM_SEED. Pass one of llama.cpp's through lgk::seed_from.
     uint64_t seed;
     // The stages to run first. The others follow in their default order.
     const lgk_stage *order;
@@ -455,7 +459,7 @@ typedef struct {
     size_t n_stop_strings;
     // A switch: the stop string or token stays in the text.
     uint32_t keep_stop_text;
-    // A switch: EOS does not end the reply.
+    // A switch: EOS does not end the reply, as in vLLM. To never draw it, as in llama.cpp, ban it.
     uint32_t ignore_eos;
     // EOS and `stop_ids` are masked until the output has this many tokens.
     uint32_t min_tokens;
@@ -497,7 +501,7 @@ typedef struct {
     uint64_t seed;
     // Mirostat's limit on surprise, in bits.
     double mirostat_mu;
-    // Once the reply has ended, sampling is an error until a reset.
+    // Once the reply has ended, sampling gives LGK_FINISHED until a reset.
     lgk_finish finish;
     // Which of `stop_ids` or `stop_strings` ended it, or -1.
     int32_t stop_index;
@@ -526,6 +530,9 @@ typedef struct {
 
 // A bug in logitkit. A handle that the call was changing can now only be freed.
 #define LGK_INTERNAL_ERROR 7
+
+// The reply has ended, so the sampler takes no more tokens until it is reset.
+#define LGK_FINISHED 8
 
 // Any CPU.
 #define LGK_SIMD_PORTABLE 0
@@ -593,6 +600,9 @@ typedef struct {
 
 // LGK_SHAPE_COMPLETIONS: special tokens are not in the text, so do not advance `text_offset`.
 #define LGK_JSON_SKIP_SPECIAL 8
+
+// LGK_SHAPE_CHAT: EOS tokens are not left out, as for a reply that went on past one.
+#define LGK_JSON_KEEP_EOS 16
 
 // The temperature, scheduled or adaptive.
 #define LGK_STAGE_TEMPERATURE 0

@@ -106,6 +106,15 @@ void fill(Items &items, size_t guess, Write write) {
     check(status);
 }
 
+template <class Strings>
+std::vector<lgk_bytes> views_of(const Strings &strings) {
+    std::vector<lgk_bytes> views;
+    views.reserve(strings.size());
+    for (const auto &text : strings)
+        views.push_back({text.data(), text.size()});
+    return views;
+}
+
 } // namespace detail
 
 // Rows that are evenly spaced, by default without padding.
@@ -228,14 +237,14 @@ inline void softmax(const lgk_rows &rows, lgk_scale scale, float *values,
     check(lgk_rows_softmax(&rows, scale, pool, values, row_capacity, nullptr));
 }
 
-// Views of strings, for `stop_strings` and `dry_breakers`. The strings must outlive them.
-inline std::vector<lgk_bytes> views_of(Span<std::string> strings) {
-    std::vector<lgk_bytes> views;
-    views.reserve(strings.size());
-    for (const std::string &text : strings)
-        views.push_back({text.data(), text.size()});
-    return views;
+// Views of strings that outlive them, or of literals: for `stop_strings` and `dry_breakers`.
+inline std::vector<lgk_bytes> views_of(const std::vector<std::string> &strings) {
+    return detail::views_of(strings);
 }
+inline std::vector<lgk_bytes> views_of(std::initializer_list<std::string_view> strings) {
+    return detail::views_of(strings);
+}
+void views_of(std::vector<std::string> &&temporary) = delete;
 
 class Vocab : public detail::Handle<lgk_vocab, lgk_vocab_free> {
 public:
@@ -243,8 +252,8 @@ public:
     explicit Vocab(Span<std::string> tokens, Span<lgk_token_kind> kinds = {}) {
         if (!kinds.empty())
             detail::check_length("kinds", kinds.size(), tokens.size());
-        create(lgk_vocab_new, views_of(tokens).data(), kinds.empty() ? nullptr : kinds.data(),
-               tokens.size());
+        create(lgk_vocab_new, detail::views_of(tokens).data(),
+               kinds.empty() ? nullptr : kinds.data(), tokens.size());
     }
 
     size_t size() const { return lgk_vocab_size(get()); }

@@ -42,9 +42,14 @@ inline Vocab vocab_from(const llama_vocab *vocab) {
     return Vocab(tokens, kinds);
 }
 
+// llama.cpp has a 32-bit seed, and its own value for a random one.
+inline uint64_t seed_from(uint32_t llama_seed) {
+    return llama_seed == LLAMA_DEFAULT_SEED ? LGK_RANDOM_SEED : llama_seed;
+}
+
 // The tokenizer that BadWords::add_text takes.
 inline auto tokenizer_from(const llama_vocab *vocab) {
-    return [vocab](std::string_view text) {
+    const auto tokenize = [vocab](const std::string &text) {
         const auto tokenize_into = [&](llama_token *tokens, size_t capacity) {
             return llama_tokenize(vocab, text.data(), static_cast<int32_t>(text.size()), tokens,
                                   static_cast<int32_t>(capacity), false, false);
@@ -52,6 +57,15 @@ inline auto tokenizer_from(const llama_vocab *vocab) {
         std::vector<llama_token> tokens(-tokenize_into(nullptr, 0));
         tokenize_into(tokens.data(), tokens.size());
         return tokens;
+    };
+    // SentencePiece puts a space before the start of a text, so the word follows a line break.
+    const std::string lead = llama_vocab_type(vocab) == LLAMA_VOCAB_TYPE_SPM ? "\n" : "";
+    return [tokenize, lead](std::string_view word) {
+        const std::vector<llama_token> skipped = tokenize(lead),
+                                       tokens = tokenize(lead + std::string(word));
+        const auto start =
+            std::mismatch(tokens.begin(), tokens.end(), skipped.begin(), skipped.end()).first;
+        return std::vector<llama_token>(start, tokens.end());
     };
 }
 
@@ -209,12 +223,15 @@ private:
 //
 // A chain cannot end a reply, so stops stay with the host and setting one here is an error.
 inline llama_sampler *llama_sampler_from(const Vocab &vocab, lgk_sampler_params params) {
-    if (params.n_stop_ids || params.n_stop_strings || params.max_tokens != -1 ||
-        params.context_length != -1)
-        throw Error(LGK_INVALID_ARGUMENT, "a llama_sampler cannot stop a reply: leave stop_ids, "
-                                          "stop_strings, max_tokens and context_length unset");
+    if (params.n_stop_ids || params.n_stop_strings || params.ignore_eos ||
+        params.max_tokens != -1 || params.context_length != -1)
+        throw Error(LGK_INVALID_ARGUMENT,
+                    "a llama_sampler cannot stop a reply: leave stop_ids, "
+                    "stop_strings, ignore_eos, max_tokens and context_length unset");
     if (params.top_logprobs || params.n_logprob_ids || params.processed_logprobs)
         throw Error(LGK_INVALID_ARGUMENT, "a llama_sampler records no logprobs: use lgk::sample");
+    if (params.seed == LLAMA_DEFAULT_SEED)
+        params.seed = LGK_RANDOM_SEED;
     params.ignore_eos = 1;
     Sampler sampler(vocab, params);
     llama_token eos = 0;

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// This CPU cannot do what was asked.
     Unsupported,
+    /// The reply has ended, so the sampler takes no more tokens.
+    Finished,
     /// A bug in this crate, caught at the C boundary.
     Internal,
 }

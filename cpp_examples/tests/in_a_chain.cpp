@@ -2,7 +2,10 @@
 #include "../support/model.hpp"
 #include "expect.hpp"
 
+#include <ggml-cpp.h>
 #include <logitkit_llama.hpp>
+
+#include <filesystem>
 
 namespace {
 
@@ -96,10 +99,43 @@ void a_failure_ends_the_reply_and_is_reported(const lgk::Vocab &vocab) {
     EXPECT_THROWS(lgk::check(link.get()), LGK_INVALID_ARGUMENT, "token id -5");
 
     lgk_sampler_params params = lgk::sampler_params();
+    params.ignore_eos = 1;
+    EXPECT_THROWS(lgk::llama_sampler_from(vocab, params), LGK_INVALID_ARGUMENT, "ignore_eos");
+    params.ignore_eos = 0;
     params.max_tokens = 5;
     EXPECT_THROWS(lgk::llama_sampler_from(vocab, params), LGK_INVALID_ARGUMENT, "cannot stop");
     const llama_sampler_ptr other = chain_of({llama_sampler_init_greedy()});
     EXPECT_THROWS(lgk::end_prompt(other.get()), LGK_INVALID_ARGUMENT, "no logitkit sampler");
+}
+
+void the_default_seed_is_random(const lgk::Vocab &vocab) {
+    EXPECT(lgk::seed_from(LLAMA_DEFAULT_SEED) == LGK_RANDOM_SEED && lgk::seed_from(5) == 5);
+    lgk_sampler_params params = lgk::sampler_params();
+    params.seed = LLAMA_DEFAULT_SEED;
+    const llama_sampler_ptr a(lgk::llama_sampler_from(vocab, params)),
+        b(lgk::llama_sampler_from(vocab, params));
+    EXPECT(lgk::state(a.get()).seed != lgk::state(b.get()).seed);
+}
+
+// The demo model's tokenizer adds no space, so this one is made up.
+void words_get_no_added_space(const std::string &folder) {
+    const char *tokens[] = {"<unk>", "<s>", "</s>", "<0x0A>", "\u2581", "a", "\u2581a"};
+    const int32_t types[] = {2, 3, 3, 6, 1, 1, 1};
+    const gguf_context_ptr file(gguf_init_empty());
+    gguf_set_val_str(file.get(), "general.architecture", "llama");
+    gguf_set_val_str(file.get(), "tokenizer.ggml.model", "llama");
+    gguf_set_arr_str(file.get(), "tokenizer.ggml.tokens", tokens, 7);
+    gguf_set_arr_data(file.get(), "tokenizer.ggml.token_type", GGUF_TYPE_INT32, types, 7);
+    const std::string path = folder + "/sentencepiece.gguf";
+    EXPECT(gguf_write_to_file(file.get(), path.c_str(), true));
+
+    llama_model_params params = llama_model_default_params();
+    params.vocab_only = true;
+    const llama_model_ptr model(llama_model_load_from_file(path.c_str(), params));
+    EXPECT(model);
+    lgk::BadWords words;
+    words.add_text("a", lgk::tokenizer_from(llama_model_get_vocab(model.get())));
+    EXPECT(words.banned_after({}) == std::vector<int32_t>({5, 6}));
 }
 
 } // namespace
@@ -112,4 +148,6 @@ int main(int argc, char **argv) {
     it_follows_a_grammar_and_avoids_a_bad_word(model, vocab);
     a_later_link_draws_from_what_was_kept(vocab);
     a_failure_ends_the_reply_and_is_reported(vocab);
+    the_default_seed_is_random(vocab);
+    words_get_no_added_space(std::filesystem::absolute(argv[0]).parent_path());
 }

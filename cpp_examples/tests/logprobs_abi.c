@@ -140,7 +140,10 @@ static void a_short_buffer_gets_the_size_it_needs(const lgk_logprobs *buffer,
     EXPECT(strlen(json) == needed && strstr(json, "\"token\":\"b\\u0000\",\"bytes\":[98,0]"));
 
     DEFAULTS(lgk_json_options, options);
-    options.flags = 16;
+    options.flags = LGK_JSON_KEEP_EOS;
+    EXPECT_OK(lgk_logprobs_write_json(buffer, 3, 4, vocab, &options, json, needed, &size));
+    EXPECT(strncmp(json, "{\"content\":[{\"id\":3,", 20) == 0);
+    options.flags = 32;
     EXPECT_INVALID(lgk_logprobs_write_json(buffer, 0, 1, vocab, &options, json, 9, &size), "flags");
     options.flags = 0;
     options.shape = 4;

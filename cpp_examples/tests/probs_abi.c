@@ -49,9 +49,10 @@ static void a_batch_with_a_bad_row(const lgk_pool *pool) {
     DEFAULTS(lgk_scores, scores);
     scores.top = &top[0][0];
     scores.top_capacity = 1;
+    scores.statuses = statuses;
     EXPECT_FAILS(lgk_rows_score(&rows, chosen, &query, pool, &scores), LGK_BUFFER_TOO_SMALL,
                  "top_capacity is 1, but 2 is needed");
-    EXPECT(scores.top_needed == 2);
+    EXPECT(scores.top_needed == 2 && statuses[2] == LGK_BUFFER_TOO_SMALL);
     scores.top_capacity = 3;
     EXPECT_INVALID(lgk_rows_score(&rows, chosen, &query, pool, &scores), "scores.n_top is NULL");
     scores.n_top = n_top;
@@ -60,7 +61,6 @@ static void a_batch_with_a_bad_row(const lgk_pool *pool) {
     EXPECT_INVALID(lgk_rows_score(&rows, chosen, &query, pool, &scores), "id_logprobs is NULL");
     scores.id_logprobs = &id_logprobs[0][0];
     scores.entropy = entropy;
-    scores.statuses = statuses;
 
     EXPECT_FAILS(lgk_rows_score(&rows, chosen, &query, pool, &scores), LGK_INVALID_LOGITS,
                  "row 1: the logit at index 1 is NaN");

@@ -194,7 +194,8 @@ static void a_whole_reply(void) {
     EXPECT(token == 1 && has_text(sampler, "b"));
     EXPECT_OK(lgk_sampler_sample(sampler, &rows, NULL, 0, logprobs, &token));
     EXPECT(token == 2 && has_text(sampler, ""));
-    EXPECT_INVALID(lgk_sampler_sample(sampler, &rows, NULL, 0, logprobs, &token), "has ended");
+    EXPECT_FAILS(lgk_sampler_sample(sampler, &rows, NULL, 0, logprobs, &token), LGK_FINISHED,
+                 "has ended");
 
     DEFAULTS(lgk_sampler_state, state);
     EXPECT_OK(lgk_sampler_get_state(sampler, &state));
@@ -288,8 +289,9 @@ static void batches(const lgk_pool *pool) {
 
     EXPECT_INVALID(lgk_sampler_sample(samplers[0], &rows, NULL, 0, NULL, tokens), "takes one row");
     samplers[3] = samplers[0];
-    EXPECT_INVALID(lgk_sampler_sample_batch(samplers, &rows, NULL, 0, NULL, pool, tokens, NULL),
+    EXPECT_INVALID(lgk_sampler_sample_batch(samplers, &rows, NULL, 0, NULL, pool, tokens, statuses),
                    "samplers has a handle twice");
+    EXPECT(statuses[0] == LGK_INVALID_ARGUMENT && statuses[2] == LGK_INVALID_ARGUMENT);
     rows.n_rows = 3;
     buffers[0] = buffers[2];
     EXPECT_INVALID(lgk_sampler_sample_batch(samplers, &rows, NULL, 0, buffers, pool, tokens, NULL),

@@ -30,6 +30,8 @@ void scores() {
     EXPECT_THROWS(scores.compute(lgk::rows(R, SIZE_MAX), {}, lgk::top(SIZE_MAX)),
                   LGK_INVALID_ARGUMENT, "the limit");
 
+    scores.compute(lgk::rows(R, 4, 0), {}, lgk::top(2));
+
     float padded[] = {1, 1, 9, 0, 0, 9};
     lgk::softmax(lgk::rows(padded, 2, 2, 12), LGK_SCALE_PROBABILITY, padded);
     EXPECT(padded[0] == 0.5f && padded[2] == 9 && padded[4] == 0.5f);
@@ -91,8 +93,8 @@ void edits() {
 
 void sampling() {
     const lgk::Vocab vocab(std::vector<std::string>(3000, "ab"));
-    const std::vector<std::string> stops = {"bab"};
-    const std::vector<lgk_bytes> views = lgk::views_of(stops);
+    const std::vector<lgk_bytes> views =
+        lgk::views_of({"bab", "a literal that is too long for a string to hold in itself"});
     lgk_sampler_params params = lgk::sampler_params({LGK_PRESET_VLLM});
     params.stop_strings = views.data();
     params.n_stop_strings = views.size();

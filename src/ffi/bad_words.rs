@@ -21,8 +21,8 @@ const _: () = assert!(LGK_MAX_BAD_WORD_TOKENS == MAX_BAD_WORD_TOKENS);
 /// Threads: any number may use it through const pointers, or one may change it.
 pub struct lgk_bad_words(pub(super) Guarded<BadWords>);
 
-/// The host's tokenizer. It writes the tokens of `text`, with no BOS, and returns their number;
-/// or returns a negative number if it fails or they do not fit. It must not throw.
+/// The host's tokenizer. It writes the tokens of `text`, adding neither BOS nor a space, and
+/// returns their number; or a negative one if it fails or they do not fit. It must not throw.
 pub type lgk_tokenize_fn = Option<
     unsafe extern "C" fn(
         user_data: *mut c_void,

@@ -34,6 +34,8 @@ pub const LGK_JSON_WITH_CLASSIC: lgk_json_flags = 2;
 pub const LGK_JSON_WITH_CONTENT: lgk_json_flags = 4;
 /// LGK_SHAPE_COMPLETIONS: special tokens are not in the text, so do not advance `text_offset`.
 pub const LGK_JSON_SKIP_SPECIAL: lgk_json_flags = 8;
+/// LGK_SHAPE_CHAT: EOS tokens are not left out, as for a reply that went on past one.
+pub const LGK_JSON_KEEP_EOS: lgk_json_flags = 16;
 
 /// How to write JSON.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +61,7 @@ fn options_from(options: lgk_json_options) -> Result<JsonOptions> {
         ..
     } = options;
     ensure!(
-        flags < 2 * LGK_JSON_SKIP_SPECIAL,
+        flags < 2 * LGK_JSON_KEEP_EOS,
         "options.flags is {flags:#x}, which has unknown bits"
     );
     Ok(JsonOptions {
@@ -74,6 +76,7 @@ fn options_from(options: lgk_json_options) -> Result<JsonOptions> {
                 ));
             }
         },
+        keep_eos: flags & LGK_JSON_KEEP_EOS != 0,
         probs: flags & LGK_JSON_PROBS != 0,
         with_classic: flags & LGK_JSON_WITH_CLASSIC != 0,
         with_content: flags & LGK_JSON_WITH_CONTENT != 0,

@@ -15,6 +15,7 @@
 
 mod guard;
 mod pointers;
+mod row_statuses;
 mod versioned;
 
 // In the order of the header.

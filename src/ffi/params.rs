@@ -28,7 +28,7 @@ pub struct lgk_sampler_params {
     pub struct_size: usize,
     /// The number of stages in `order`.
     pub n_order: usize,
-    /// Default LGK_RANDOM_SEED.
+    /// Default LGK_RANDOM_SEED. Pass one of llama.cpp's through lgk::seed_from.
     pub seed: u64,
     /// The stages to run first. The others follow in their default order.
     pub order: *const lgk_stage,
@@ -138,7 +138,7 @@ pub struct lgk_sampler_params {
     pub n_stop_strings: usize,
     /// A switch: the stop string or token stays in the text.
     pub keep_stop_text: u32,
-    /// A switch: EOS does not end the reply.
+    /// A switch: EOS does not end the reply, as in vLLM. To never draw it, as in llama.cpp, ban it.
     pub ignore_eos: u32,
     /// EOS and `stop_ids` are masked until the output has this many tokens.
     pub min_tokens: u32,

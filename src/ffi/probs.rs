@@ -5,12 +5,13 @@ use ndarray::{ArrayViewMut2, ShapeBuilder};
 use super::guard::guard;
 use super::pointers::{Output, check_capacity, optional_slice, product, slice, span};
 use super::pool::{lgk_pool, pool_from};
+use super::row_statuses::RowStatuses;
 use super::rows::{CallerRows, lgk_rows};
-use super::status::{LGK_OK, lgk_status, status_of};
+use super::status::lgk_status;
 use super::versioned::{self, Filled, check_reserved, versioned};
 use crate::error::{ensure, invalid};
 use crate::token::check_vocab_size;
-use crate::{Entry, Error, Query, Result, Rows, Scale, Scanner, Scores, TokenLogprob};
+use crate::{Entry, Query, Result, Rows, Scale, Scanner, Scores, TokenLogprob};
 
 /// How a token's value is given. Fields named `logprob` hold it whatever the scale.
 pub type lgk_scale = u32;
@@ -180,17 +181,23 @@ pub unsafe extern "C" fn lgk_rows_score(
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         let rows = CallerRows::new(rows)?;
-        let chosen = optional_slice("chosen", chosen, rows.n_rows())?;
-        let mut query = query_from(query)?;
-        let pool = pool_from(pool)?;
         let mut arrays = versioned::read("scores", scores)?;
-        arrays.top_needed = query.k.min(rows.n_vocab());
-        Filled::new("scores", scores)?.set(arrays);
-        query.entropy = !arrays.entropy.is_null();
-        let outputs = ScoreOutputs::new(&arrays, rows.n_rows(), chosen.is_some(), &query)?;
-        Scores::with_local(|scores| {
-            scores.compute(&rows, chosen, &query, pool)?;
-            outputs.write(scores)
+        RowStatuses::new("scores.statuses", arrays.statuses, rows.n_rows())?.around(|statuses| {
+            let chosen = optional_slice("chosen", chosen, rows.n_rows())?;
+            let (mut query, pool) = (query_from(query)?, pool_from(pool)?);
+            arrays.top_needed = query.k.min(rows.n_vocab());
+            Filled::new("scores", scores)?.set(arrays);
+            query.entropy = !arrays.entropy.is_null();
+            let outputs = ScoreOutputs::new(&arrays, rows.n_rows(), chosen.is_some(), &query)?;
+            Scores::with_local(|scores| {
+                scores.compute(&rows, chosen, &query, pool)?;
+                outputs.write(scores);
+                let failures = scores
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(row, s)| Some((row, s.err()?)));
+                Ok(statuses.report(failures))
+            })
         })
     })
 }
@@ -202,7 +209,6 @@ struct ScoreOutputs {
     chosen: Output<Entry>,
     id_logprobs: Output<f32>,
     entropy: Output<f32>,
-    statuses: Output<lgk_status>,
 }
 
 impl ScoreOutputs {
@@ -218,7 +224,7 @@ impl ScoreOutputs {
         let n_values = product("scores.id_logprobs", n_rows, query.ids.len())?;
         let n_chosen = if has_chosen { n_rows } else { 0 };
         ensure!(
-            query.k == 0 || !arrays.n_top.is_null(),
+            query.k == 0 || n_rows == 0 || !arrays.n_top.is_null(),
             "scores.n_top is NULL"
         );
         // SAFETY: the caller's contract.
@@ -230,12 +236,11 @@ impl ScoreOutputs {
                 chosen: Output::array("scores.chosen", arrays.chosen.cast(), n_chosen)?,
                 id_logprobs: Output::array("scores.id_logprobs", arrays.id_logprobs, n_values)?,
                 entropy: Output::optional("scores.entropy", arrays.entropy, n_rows)?,
-                statuses: Output::optional("scores.statuses", arrays.statuses, n_rows)?,
             })
         }
     }
 
-    fn write(&self, scores: &Scores) -> Result<()> {
+    fn write(&self, scores: &Scores) {
         for (row, score) in scores.iter().enumerate() {
             self.n_top
                 .write(row, &[score.map_or(0, |score| score.top.len())]);
@@ -247,27 +252,7 @@ impl ScoreOutputs {
                 self.id_logprobs.write(place, &[token.logprob]);
             }
         }
-        let failures = scores
-            .iter()
-            .enumerate()
-            .filter_map(|(row, s)| Some((row, s.err()?)));
-        report_rows(&self.statuses, scores.iter().len(), failures)
     }
-}
-
-/// Writes each row's status, and returns the first failure.
-pub(super) fn report_rows<'a>(
-    statuses: &Output<lgk_status>,
-    n_rows: usize,
-    failures: impl Iterator<Item = (usize, &'a Error)>,
-) -> Result<()> {
-    (0..n_rows).for_each(|row| statuses.write(row, &[LGK_OK]));
-    let mut first = None;
-    for (row, error) in failures {
-        statuses.write(row, &[status_of(error)]);
-        first.get_or_insert_with(|| error.clone().at(format_args!("row {row}")));
-    }
-    first.map_or(Ok(()), Err)
 }
 
 /// Writes every token's value on `scale`, in each row's own order: a softmax or log-softmax.
@@ -289,29 +274,27 @@ pub unsafe extern "C" fn lgk_rows_softmax(
     guard(|| unsafe {
         let rows = CallerRows::new(rows)?;
         let (n_rows, n_vocab) = (rows.n_rows(), rows.n_vocab());
-        let (scale, pool) = (scale_from("scale", scale)?, pool_from(pool)?);
-        check_capacity("row_capacity", row_capacity, n_vocab)?;
-        let written = span("values", values, product("values", n_rows, row_capacity)?)?;
-        let statuses = Output::optional("statuses", statuses, n_rows)?;
-        let view = || match n_rows * n_vocab {
-            0 => ArrayViewMut2::from_shape((n_rows, n_vocab), &mut []).expect("it is empty"),
-            _ => {
-                ArrayViewMut2::from_shape_ptr((n_rows, n_vocab).strides((row_capacity, 1)), values)
-            }
-        };
-        let failures = if rows.are(values, row_capacity) {
-            crate::softmax_in_place(view(), scale, pool)?
-        } else {
-            ensure!(
-                !rows.overlap(&written),
-                "values overlaps the rows, but is not the same floats"
-            );
-            crate::softmax(&rows, scale, view(), pool)?
-        };
-        report_rows(
-            &statuses,
-            n_rows,
-            failures.iter().map(|f| (f.row, &f.error)),
-        )
+        RowStatuses::new("statuses", statuses, n_rows)?.around(|statuses| {
+            let (scale, pool) = (scale_from("scale", scale)?, pool_from(pool)?);
+            check_capacity("row_capacity", row_capacity, n_vocab)?;
+            let written = span("values", values, product("values", n_rows, row_capacity)?)?;
+            let view = || match n_rows * n_vocab {
+                0 => ArrayViewMut2::from_shape((n_rows, n_vocab), &mut []).expect("it is empty"),
+                _ => ArrayViewMut2::from_shape_ptr(
+                    (n_rows, n_vocab).strides((row_capacity, 1)),
+                    values,
+                ),
+            };
+            let failures = if rows.are(values, row_capacity) {
+                crate::softmax_in_place(view(), scale, pool)?
+            } else {
+                ensure!(
+                    !rows.overlap(&written),
+                    "values overlaps the rows, but is not the same floats"
+                );
+                crate::softmax(&rows, scale, view(), pool)?
+            };
+            Ok(statuses.report(failures.iter().map(|f| (f.row, &f.error))))
+        })
     })
 }

@@ -7,7 +7,8 @@ use super::logprobs::lgk_logprobs;
 use super::mask::optional_mask;
 use super::pointers::{Output, exclusive, optional_slice, slice, slice_mut, write_list};
 use super::pool::{lgk_pool, pool_from};
-use super::probs::{lgk_token_logprob, report_rows};
+use super::probs::lgk_token_logprob;
+use super::row_statuses::RowStatuses;
 use super::rows::{CallerRows, lgk_rows};
 use super::sampler::{lgk_sampler, sampler_from};
 use super::status::lgk_status;
@@ -91,41 +92,39 @@ pub unsafe extern "C" fn lgk_sampler_sample_batch(
     thread_local!(static JOBS: Cell<Vec<Job>> = Cell::default());
     // SAFETY: the caller's contract, and no handle is in two jobs.
     guard(|| unsafe {
-        let (rows, pool) = (CallerRows::new(rows)?, pool_from(pool)?);
+        let rows = CallerRows::new(rows)?;
         let n_rows = rows.n_rows();
-        let samplers = slice("samplers", samplers, n_rows)?;
-        let masks = optional_slice("masks", masks, n_rows)?;
-        let logprobs = optional_slice("logprobs", logprobs, n_rows)?;
-        let tokens = Output::array("tokens", tokens, n_rows)?;
-        let statuses = Output::optional("statuses", statuses, n_rows)?;
-        check_distinct("samplers", samplers)?;
-        check_distinct("logprobs", logprobs.unwrap_or_default())?;
-        with_scratch(&JOBS, |jobs| {
-            jobs.try_reset(n_rows)?;
-            jobs.extend(samplers.iter().enumerate().map(|(i, &sampler)| {
-                let mask = masks.map_or(std::ptr::null(), |masks| masks[i]);
-                let n_mask_words = if mask.is_null() { 0 } else { n_mask_words };
-                let logprobs = logprobs.map_or(std::ptr::null_mut(), |buffers| buffers[i]);
-                Job {
-                    sampler,
-                    mask,
-                    n_mask_words,
-                    logprobs,
-                    result: Ok(0),
-                }
-            }));
-            Pool::for_each(pool, jobs, |(i, job)| {
-                job.result = caught(|| job.run(rows.row(i)?))
-            });
-            let results = jobs.iter().map(|job| job.result.as_ref()).enumerate();
-            results
-                .clone()
-                .for_each(|(i, result)| tokens.write(i, result.ok().copied().as_slice()));
-            report_rows(
-                &statuses,
-                n_rows,
-                results.filter_map(|(i, result)| Some((i, result.err()?))),
-            )
+        RowStatuses::new("statuses", statuses, n_rows)?.around(|statuses| {
+            let pool = pool_from(pool)?;
+            let samplers = slice("samplers", samplers, n_rows)?;
+            let masks = optional_slice("masks", masks, n_rows)?;
+            let logprobs = optional_slice("logprobs", logprobs, n_rows)?;
+            let tokens = Output::array("tokens", tokens, n_rows)?;
+            check_distinct("samplers", samplers)?;
+            check_distinct("logprobs", logprobs.unwrap_or_default())?;
+            with_scratch(&JOBS, |jobs| {
+                jobs.try_reset(n_rows)?;
+                jobs.extend(samplers.iter().enumerate().map(|(i, &sampler)| {
+                    let mask = masks.map_or(std::ptr::null(), |masks| masks[i]);
+                    let n_mask_words = if mask.is_null() { 0 } else { n_mask_words };
+                    let logprobs = logprobs.map_or(std::ptr::null_mut(), |buffers| buffers[i]);
+                    Job {
+                        sampler,
+                        mask,
+                        n_mask_words,
+                        logprobs,
+                        result: Ok(0),
+                    }
+                }));
+                Pool::for_each(pool, jobs, |(i, job)| {
+                    job.result = caught(|| job.run(rows.row(i)?))
+                });
+                let results = jobs.iter().map(|job| job.result.as_ref()).enumerate();
+                results
+                    .clone()
+                    .for_each(|(i, result)| tokens.write(i, result.ok().copied().as_slice()));
+                Ok(statuses.report(results.filter_map(|(i, result)| Some((i, result.err()?)))))
+            })
         })
     })
 }
@@ -170,7 +169,7 @@ pub unsafe extern "C" fn lgk_sampler_peek(
         let (sampler, rows) = (sampler_from(sampler)?, CallerRows::new(rows)?);
         let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
         let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
-        if n_kept.is_null() && kept.is_null() {
+        if n_kept.is_null() {
             return sampler.peek(row, mask, None).map(|token| drawn.set(token));
         }
         let n_kept = Output::one("n_kept", n_kept)?;

@@ -49,7 +49,7 @@ pub struct lgk_sampler_state {
     pub seed: u64,
     /// Mirostat's limit on surprise, in bits.
     pub mirostat_mu: f64,
-    /// Once the reply has ended, sampling is an error until a reset.
+    /// Once the reply has ended, sampling gives LGK_FINISHED until a reset.
     pub finish: lgk_finish,
     /// Which of `stop_ids` or `stop_strings` ended it, or -1.
     pub stop_index: i32,

@@ -23,6 +23,9 @@ pub const LGK_UNSUPPORTED: lgk_status = 6;
 /// A bug in logitkit. A handle that the call was changing can now only be freed.
 pub const LGK_INTERNAL_ERROR: lgk_status = 7;
 
+/// The reply has ended, so the sampler takes no more tokens until it is reset.
+pub const LGK_FINISHED: lgk_status = 8;
+
 pub(super) fn status_of(error: &Error) -> lgk_status {
     match error.kind() {
         ErrorKind::InvalidArgument => LGK_INVALID_ARGUMENT,
@@ -31,6 +34,7 @@ pub(super) fn status_of(error: &Error) -> lgk_status {
         ErrorKind::BufferTooSmall => LGK_BUFFER_TOO_SMALL,
         ErrorKind::OutOfMemory => LGK_OUT_OF_MEMORY,
         ErrorKind::Unsupported => LGK_UNSUPPORTED,
+        ErrorKind::Finished => LGK_FINISHED,
         ErrorKind::Internal => LGK_INTERNAL_ERROR,
     }
 }

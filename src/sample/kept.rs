@@ -64,6 +64,8 @@ impl<'a> Kept<'a> {
     }
 
     pub(super) fn set_temperature(&mut self, temperature: f64) {
+        // Below this the kernels' exponent would overflow, and only ties are left to draw from.
+        let temperature = temperature.max(simd::MIN_TEMPERATURE);
         if temperature != self.temperature {
             (self.temperature, self.mass) = (temperature, None);
         }

@@ -18,11 +18,14 @@ pub(super) struct Values {
 
 impl Values {
     pub(super) fn new(kept: &mut Kept, scale: Scale) -> Result<Self> {
+        let (max, per_temperature) = (kept.max()?, kept.temperature().recip());
+        let overflows = f64::from(max.abs()) * per_temperature >= f64::from(f32::MAX) / 2.0;
         let (log_mass, origin) = match scale {
+            // Logits that would overflow are shifted, which keeps their order and their softmax.
+            Scale::Logit if overflows => (0.0, max),
             Scale::Logit => (0.0, 0.0),
-            _ => (libm::log(kept.mass()?) as f32, kept.max()?),
+            _ => (libm::log(kept.mass()?) as f32, max),
         };
-        let per_temperature = kept.temperature().recip();
         Ok(Self {
             origin,
             per_temperature,

@@ -12,11 +12,13 @@ use super::pick::Picker;
 use super::random::Stream;
 use super::reply::{Finish, Reply};
 use super::stop_strings::StopStrings;
-use crate::error::{ensure, invalid};
+use crate::error::ensure;
 use crate::memory::with_scratch;
 use crate::probs::source::MASKED;
 use crate::token::index_of;
-use crate::{Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab};
+use crate::{
+    Error, ErrorKind, Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab,
+};
 
 /// What never changes, and so is shared by clones.
 #[derive(Debug)]
@@ -300,12 +302,11 @@ impl Sampler {
     }
 
     fn check_unfinished(&self) -> Result<()> {
-        let refuse = |finish| {
-            Err(invalid!(
-                "the reply has ended ({finish:?}); reset the sampler first"
-            ))
+        let Some(finish) = self.finish() else {
+            return Ok(());
         };
-        self.finish().map_or(Ok(()), refuse)
+        let message = format!("the reply has ended ({finish:?}); reset the sampler first");
+        Err(Error::new(ErrorKind::Finished, message))
     }
 }
 

@@ -13,9 +13,11 @@ const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// The same for a spacing of 2^-14, which keeps 14 bits of the remainder.
 const FRACTION_KEEPER: f32 = 512.0 + 127.0;
 
-/// The factor from logits to powers of two, bounded so that no product with it is NaN.
+pub(crate) const MIN_TEMPERATURE: f64 = 1e-35;
+
+/// The factor from logits to powers of two, for a temperature from `MIN_TEMPERATURE` to 1e35.
 fn binary_scale(temperature: f64) -> f32 {
-    (std::f64::consts::LOG2_E / temperature).clamp(1e-35, 1e35) as f32
+    (std::f64::consts::LOG2_E / temperature) as f32
 }
 
 /// Raises `x` to `floor`, and keeps NaN.

@@ -177,6 +177,12 @@ fn only_the_chat_shape_omits_eos() {
         parsed(&buffer, &vocab, JsonShape::Llama)[2]["token"],
         "</s>"
     );
+    let kept = parsed(
+        &buffer,
+        &vocab,
+        varied(JsonShape::Chat, |o| o.keep_eos = true),
+    );
+    assert_eq!(kept["content"][2]["token"], "</s>");
 
     buffer.append_empty(MEDIA_TOKEN, None).unwrap();
     let offsets = |skip_special| {

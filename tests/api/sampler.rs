@@ -3,7 +3,7 @@
 use logitkit::half::f16;
 use logitkit::{
     Candidate, ErrorKind, Logprobs, Mirostat, Pool, Preset, Query, Row, SampleJob, Sampler,
-    SamplerParams, Scale, sample_batch,
+    SamplerParams, Scale, Schedule, sample_batch,
 };
 
 use crate::support::rows::{Kind, MASKED, make_row};
@@ -147,6 +147,29 @@ fn tiny_temperatures_stay_finite() {
             );
         }
     }
+}
+
+#[test]
+fn tiny_temperatures_keep_the_order_of_processed_logits() {
+    for shift in [1.0, 1e6, -1e6] {
+        let mut row = [10.0, 20.0, 15.0, -1.0].map(|logit: f32| logit + shift);
+        sampler(4, |p| p.temperature = 1e-45)
+            .apply(&mut row, None)
+            .unwrap();
+        assert!(
+            row[1] > row[2] && row[2] > row[0] && row[0] > row[3],
+            "{row:?}"
+        );
+    }
+}
+
+#[test]
+fn an_adaptive_temperature_next_to_zero_stays_finite() {
+    let (_, _, values) = step(&[18.0, 0.0, 0.0, 0.0], Scale::Logprob, |p| {
+        (p.schedule, p.temperature, p.temperature_exponent) = (Schedule::Adaptive, 0.5, 50.0);
+        p.processed_logprobs = true;
+    });
+    assert_eq!(values, [0.0]);
 }
 
 #[test]

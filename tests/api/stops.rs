@@ -1,11 +1,11 @@
 //! Text, and why a reply ends.
 
-use logitkit::{Finish, Logprobs, OutputKind, Sampler, SamplerParams, TokenKind, Vocab};
+use logitkit::{ErrorKind, Finish, Logprobs, OutputKind, Sampler, SamplerParams, TokenKind, Vocab};
 use proptest::prelude::*;
 
 use crate::support::rows::MASKED;
 use crate::support::sampling::{params, text_vocab};
-use crate::support::{assert_invalid, seeded};
+use crate::support::{assert_fails, seeded};
 
 const A: i32 = 0;
 const BX: i32 = 1;
@@ -122,8 +122,16 @@ fn min_tokens_masks_eos_and_stop_ids() {
 fn an_ended_reply_takes_no_more_until_it_is_reset() {
     let mut sampler = sampler(|_| ());
     sampler.accept(EOS, None).unwrap();
-    assert_invalid(sampler.accept(A, None), "the reply has ended (Eos)");
-    assert_invalid(sampler.sample(&[0.0; 5], None, None), "the reply has ended");
+    assert_fails(
+        sampler.accept(A, None),
+        ErrorKind::Finished,
+        "the reply has ended (Eos)",
+    );
+    assert_fails(
+        sampler.sample(&[0.0; 5], None, None),
+        ErrorKind::Finished,
+        "the reply has ended",
+    );
     sampler.reset();
     sampler.accept(A, None).unwrap();
     assert_eq!((sampler.text(), sampler.tokens()), ("a", &[A][..]));

@@ -21,7 +21,7 @@ pub const R_LOGPROBS: [f32; 4] = [-0.4402, -1.4402, -2.4402, -3.4402];
 pub fn skip(reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "skipped in CI: {reason}");
     // Not `eprintln`, which the harness would hide.
-    writeln!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
+    let _ = writeln!(std::io::stderr(), "SKIPPED: {reason}");
 }
 
 pub fn real_or_skip() -> Option<real::Real> {
@@ -34,8 +34,10 @@ pub fn real_or_skip() -> Option<real::Real> {
 
 /// The same cases in every run, unless `PROPTEST_RNG_SEED` or `PROPTEST_CASES` asks for others.
 pub fn seeded(cases: u32) -> Config {
-    let mut config = Config::default();
-    config.failure_persistence = None;
+    let mut config = Config {
+        failure_persistence: None,
+        ..Config::default()
+    };
     if std::env::var_os("PROPTEST_RNG_SEED").is_none() {
         config.rng_seed = RngSeed::Fixed(1);
     }

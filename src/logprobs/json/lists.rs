@@ -9,9 +9,9 @@ fn probability(logprob: f32) -> f32 {
 
 impl<'a> Writer<'a> {
     pub(super) fn chat(&self, out: &mut Text) -> Result<()> {
-        let shown = self
-            .positions()
-            .filter(|position| self.kind(position.token) != TokenKind::Eos);
+        let shown = self.positions().filter(|position| {
+            self.options.keep_eos || self.kind(position.token) != TokenKind::Eos
+        });
         out.raw(r#"{"content":"#)?;
         self.objects(shown, out)?;
         out.raw(r#","refusal":null}"#)

@@ -36,6 +36,8 @@ pub enum JsonShape {
 pub struct JsonOptions {
     /// The shape.
     pub shape: JsonShape,
+    /// `Chat`: EOS tokens are not left out, as for a reply that went on past one.
+    pub keep_eos: bool,
     /// `Llama`: `prob` and `top_probs` in place of `logprob` and `top_logprobs`.
     pub probs: bool,
     /// `Llama`: each element has the classic fields too.
@@ -63,6 +65,7 @@ impl JsonOptions {
         let is_completions = shape == JsonShape::Completions;
         let has_llama_list = shape == JsonShape::Llama || self.with_content;
         for (name, is_set, applies) in [
+            ("keep_eos", self.keep_eos, shape == JsonShape::Chat),
             ("with_content", self.with_content, is_completions),
             ("skip_special", self.skip_special, is_completions),
             ("text_offset", self.text_offset != 0, is_completions),
