@@ -5,7 +5,7 @@
 //! the largest are summed again precisely until the rest fit `ERROR_BUDGET`. A bad guess
 //! therefore costs time, never accuracy.
 
-use super::source::{MASKED, Source, reaching};
+use super::source::{MASKED, Source, reaching, set_bits};
 use crate::memory::TryGrow;
 use crate::simd::{self, BLOCK, Block, Grade, LANES, Lanes, PreciseExp, RoughExp, Sweeper, Swept};
 use crate::{Error, ErrorKind, Result};
@@ -28,6 +28,7 @@ pub(crate) struct Sweep {
     pub(crate) masses: Vec<Lanes>,
     /// Their total, or 0 if the pass found maxima alone.
     pub(crate) mass: f64,
+    /// A bound on each mass's error from a rough exponential.
     errors: Vec<Lanes>,
     methods: Vec<(RoughExp, Grade)>,
 }
@@ -71,6 +72,7 @@ impl Sweep {
     pub(crate) fn copy_masses(&mut self, other: &Self) {
         self.copy_maxima(other);
         self.masses.copy_from_slice(&other.masses);
+        self.errors.copy_from_slice(&other.errors);
         self.mass = other.mass;
     }
 
@@ -84,6 +86,31 @@ impl Sweep {
             may_hold_nan: false,
         }
         .checked_max(source)?;
+        Ok(())
+    }
+
+    /// Brings masses at temperature 1 up to date with a source that differs in `blocks`, after
+    /// `update_max` has moved the maximum from `old_max`.
+    pub(crate) fn update_masses(
+        &mut self,
+        source: &dyn Source,
+        blocks: &[usize],
+        old_max: f32,
+    ) -> Result<()> {
+        // Far from the old maximum, the other blocks' sums have lost too many digits.
+        let rise = f64::from(self.max) - f64::from(old_max);
+        if !(-3.0..=30.0).contains(&rise) {
+            return self.find_masses(source, 1.0);
+        }
+        let factor = libm::exp(-rise) as f32;
+        for figures in [&mut self.masses, &mut self.errors] {
+            figures
+                .as_flattened_mut()
+                .iter_mut()
+                .for_each(|figure| *figure *= factor);
+        }
+        self.sum_precisely(source, 1.0, blocks.iter().copied());
+        self.refine(source, 1.0);
         Ok(())
     }
 
@@ -123,7 +150,6 @@ impl Sweep {
         self.sum_roughly(source, temperature)?;
         self.rescale()?;
         self.refine(source, temperature);
-        self.mass = simd::total(&self.masses);
         Ok(())
     }
 
@@ -183,12 +209,27 @@ impl Sweep {
                 too_large = limit;
             }
         }
+        for first in (0..self.errors.len()).step_by(BLOCK / LANES) {
+            let errors = &self.errors[first..self.errors.len().min(first + BLOCK / LANES)];
+            let blocks = set_bits(simd::lanes_at_least(errors, fitting));
+            self.sum_precisely(source, temperature, blocks.map(|i| first * LANES + i));
+        }
+        self.mass = simd::total(&self.masses);
+    }
+
+    fn sum_precisely(
+        &mut self,
+        source: &dyn Source,
+        temperature: f64,
+        blocks: impl Iterator<Item = usize>,
+    ) {
         let exp = PreciseExp::new(self.max, temperature);
-        let masses = self.masses.as_flattened_mut();
         let mut spare = [0.0; BLOCK];
-        reaching(&self.errors, fitting).for_each(|index| {
-            masses[index] = simd::block_mass(source.block(index, &mut spare), &exp);
-        });
+        for index in blocks {
+            self.masses.as_flattened_mut()[index] =
+                simd::block_mass(source.block(index, &mut spare), &exp);
+            self.errors.as_flattened_mut()[index] = 0.0;
+        }
     }
 }
 

@@ -89,11 +89,7 @@ impl<'a> Kept<'a> {
                 Some(raw) => sweep.copy_maxima(raw),
                 None => sweep.find_maxima(&self.row.row)?,
             }
-            let maxima = sweep.maxima.as_flattened_mut();
-            for &index in self.row.edited_blocks() {
-                maxima[index] = self.row.block_max(index, maxima[index]);
-            }
-            sweep.update_max(&self.row).map_err(blame_settings)?;
+            update_maxima(sweep, &self.row)?;
             sweep.max
         } else {
             sweep.find_maxima(&self.row).map_err(blame_settings)?;
@@ -114,12 +110,24 @@ impl<'a> Kept<'a> {
             return Ok(*self.mass.insert(list::mass(&self.work.items)));
         }
         let sweep = &mut self.work.sweep;
-        let is_raw = self.temperature == 1.0 && self.row.is_unchanged();
-        match self.raw.filter(|raw| is_raw && raw.has_masses()) {
-            Some(raw) => sweep.copy_masses(raw),
-            None => sweep
+        /// With more edited blocks than this, a pass is cheaper than summing each again.
+        const MOST_BLOCKS_TO_PATCH: usize = 200;
+        let edited = self.row.edited_blocks();
+        if self.temperature == 1.0 && self.row.is_sparse() && edited.len() <= MOST_BLOCKS_TO_PATCH {
+            // The same steps with raw logprobs or without, so that they cannot change the draw.
+            match self.raw.filter(|raw| raw.has_masses()) {
+                Some(raw) => sweep.copy_masses(raw),
+                None => sweep.find_masses(&self.row.row, 1.0)?,
+            }
+            if !edited.is_empty() {
+                let raw_max = sweep.max;
+                update_maxima(sweep, &self.row)?;
+                sweep.update_masses(&self.row, edited, raw_max)?;
+            }
+        } else {
+            sweep
                 .find_masses(&self.row, self.temperature)
-                .map_err(blame_settings)?,
+                .map_err(blame_settings)?;
         }
         self.max = Some(sweep.max);
         Ok(*self.mass.insert(sweep.mass.max(1.0)))
@@ -265,6 +273,15 @@ impl<'a> Kept<'a> {
         list::weigh(items, &exp);
         Ok(items)
     }
+}
+
+/// From the unedited row's maxima to a sparsely edited one's.
+fn update_maxima(sweep: &mut Sweep, row: &Edited) -> Result<()> {
+    let maxima = sweep.maxima.as_flattened_mut();
+    for &index in row.edited_blocks() {
+        maxima[index] = row.block_max(index, maxima[index]);
+    }
+    sweep.update_max(row).map_err(blame_settings)
 }
 
 fn blame_settings(error: Error) -> Error {

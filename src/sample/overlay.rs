@@ -77,10 +77,6 @@ impl Edited<'_> {
         self.masks.iter().all(Option::is_none) && self.floor == MASKED
     }
 
-    pub(super) fn is_unchanged(&self) -> bool {
-        self.is_sparse() && self.overlay.edited_blocks.is_empty()
-    }
-
     pub(super) fn edited_blocks(&self) -> &[usize] {
         &self.overlay.edited_blocks
     }
@@ -143,7 +139,9 @@ impl Source for Edited<'_> {
         if !self.is_sparse() {
             self.build(blocks.start, spares);
             spares.each_ref()
-        } else if self.is_unchanged() || self.overlay.edited[blocks].iter().all(|&bits| bits == 0) {
+        } else if self.edited_blocks().is_empty()
+            || self.overlay.edited[blocks].iter().all(|&bits| bits == 0)
+        {
             self.row.group(index, spares)
         } else {
             blocks_of_group(self, index, spares)

@@ -3,9 +3,9 @@
 //! Transposing while reducing takes a third of the shuffles of 16 separate reductions. At any
 //! register width, lanes meet in the same order: those 8 apart, then 4, 2 and 1.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x16, prelude::*};
 
-use super::{LANES, Lanes};
+use super::{LANES, Lanes, load};
 
 #[inline(always)]
 pub(super) fn fold_maxima<S: Simd>(simd: S, vectors: &[Lanes; LANES]) -> Lanes {
@@ -28,34 +28,40 @@ fn fold<S: Simd, const MAX: bool>(simd: S, vectors: &[Lanes; LANES]) -> Lanes {
     if let fearless_simd::Level::Avx2(avx2) = simd.level() {
         return fold_avx2::<MAX>(avx2, vectors);
     }
-    let width = S::f32s::LEN;
-    let join = join::<S, S::f32s, MAX>;
-    let mut results = [0.0; LANES];
-    for first in (0..LANES).step_by(width) {
-        let mut registers = [S::f32s::splat(simd, 0.0); LANES];
-        for (register, lanes) in registers.iter_mut().zip(&vectors[first..first + width]) {
-            let part = |i: usize| &lanes[i * width..][..width];
-            *register = S::f32s::from_slice(simd, part(0));
-            if width == 4 {
-                let odd = join(
-                    S::f32s::from_slice(simd, part(1)),
-                    S::f32s::from_slice(simd, part(3)),
-                );
-                *register = join(join(*register, S::f32s::from_slice(simd, part(2))), odd);
-            } else if width == 8 {
-                *register = join(*register, S::f32s::from_slice(simd, part(1)));
-            }
-        }
-        for level in 1..=width.ilog2() {
-            let half = width >> level;
-            for i in 0..half {
-                let (low, high) = registers[i].interleave(registers[i + half]);
-                registers[i] = join(low, high);
-            }
-        }
-        registers[0].store_slice(&mut results[first..first + width]);
+    // Straight-line code, because loops over an array of registers leave it in memory.
+    macro_rules! tree {
+        ($leaf:ident, $i:expr;) => {
+            $leaf::<S, MAX>(simd, &vectors[$i])
+        };
+        ($leaf:ident, $i:expr; $apart:literal $($rest:literal)*) => {
+            zip::<S, _, MAX>(tree!($leaf, $i; $($rest)*), tree!($leaf, $i + $apart; $($rest)*))
+        };
     }
-    results
+    if S::f32s::LEN == LANES {
+        return tree!(whole, 0; 1 2 4 8).to_array();
+    }
+    let low = tree!(quarter, 0; 1 2).combine(tree!(quarter, 4; 1 2));
+    let high = tree!(quarter, 8; 1 2).combine(tree!(quarter, 12; 1 2));
+    low.combine(high).to_array()
+}
+
+/// Halves the lanes of each of the vectors interleaved in `a` and `b`, and interleaves them all.
+#[inline(always)]
+fn zip<S: Simd, V: SimdBase<S>, const MAX: bool>(a: V, b: V) -> V {
+    let (low, high) = a.interleave(b);
+    join::<S, V, MAX>(low, high)
+}
+
+#[inline(always)]
+fn whole<S: Simd, const MAX: bool>(simd: S, lanes: &Lanes) -> f32x16<S> {
+    load(simd, lanes)
+}
+
+#[inline(always)]
+fn quarter<S: Simd, const MAX: bool>(simd: S, lanes: &Lanes) -> f32x4<S> {
+    let (low, high) = load(simd, lanes).split();
+    let (low, high) = join::<S, _, MAX>(low, high).split();
+    join::<S, _, MAX>(low, high)
 }
 
 // AVX2 has no full-width interleave, so the generic form pays for two shuffles in place of one.

@@ -9,12 +9,23 @@ use super::{BLOCK, LANES, Lanes, load, splat};
 pub(crate) fn lanes_at_least(values: &[Lanes], threshold: f32) -> u128 {
     debug_assert!(values.len() * LANES <= BLOCK);
     dispatch!(simd => {
-        let mut bits = [0u16; BLOCK / LANES];
-        for (bits, lanes) in bits.iter_mut().zip(values) {
-            *bits = (load(simd, lanes).simd_ge(threshold).to_bitmask() as u16).to_le();
-        }
-        u128::from_le_bytes(bytemuck::cast(bits))
+        let threshold = splat(simd, threshold);
+        let Ok(block) = <&[Lanes; BLOCK / LANES]>::try_from(values) else {
+            return bits_at_least(values, threshold);
+        };
+        // With a fixed length the loop unrolls, and the bits stay in registers.
+        bits_at_least(block, threshold)
     })
+}
+
+#[inline(always)]
+fn bits_at_least<S: Simd>(values: &[Lanes], threshold: fearless_simd::f32x16<S>) -> u128 {
+    let mut bits = 0;
+    for (i, lanes) in values.iter().enumerate() {
+        let reached = load(threshold.token(), lanes).simd_ge(threshold);
+        bits |= u128::from(reached.to_bitmask() as u16) << (i * LANES);
+    }
+    bits
 }
 
 /// Counts the values above `threshold`, and those equal to it if `with_ties`.

@@ -10,7 +10,7 @@ use rand::prelude::*;
 
 use crate::each_level;
 use crate::identity::Digest;
-use crate::support::reference::{Reference, assert_logprob, tolerance};
+use crate::support::reference::{Reference, assert_logprob, log_softmax, tolerance};
 use crate::support::reference_sampler::{ReferenceStep, span_of_draw};
 use crate::support::rows::{KINDS, Kind, make_row};
 use crate::support::sampling::{params, plain_vocab};
@@ -301,6 +301,29 @@ fn real_rows() {
     check_wide_rows(&real.resized(151_936), 34);
 }
 
+/// The pass spends its error budget on the raw row, whose mass may be mostly in the edited token.
+#[test]
+fn editing_a_dominant_token_keeps_the_accuracy() {
+    let vocab = plain_vocab(20_000);
+    each_level(|_| {
+        for (step, amount) in (0..40).flat_map(|step| [-2.9, -8.0, 25.0, 50.0].map(|x| (step, x))) {
+            let mut row = vec![-9.0 - step as f32 * 0.37; 20_000];
+            (row[3], row[700]) = (0.0, -2.95);
+            let mut params = params(|p| _ = p.bias.add(3, amount).unwrap());
+            params.processed_logprobs = step % 2 == 0;
+            let mut sampler = Sampler::new(&vocab, params.clone()).unwrap();
+            let found = sampler.peek(&row, None, None).unwrap();
+            assert_eq!(
+                sampler.sample(&row, None, Some(&mut Logprobs::new())),
+                Ok(found.id)
+            );
+            row[3] = amount;
+            let logits: Vec<f64> = row.iter().map(|&logit| logit.into()).collect();
+            assert_logprob(found.logprob, log_softmax(&logits)[found.id as usize]);
+        }
+    });
+}
+
 #[test]
 fn extreme_rows_and_settings_give_finite_results() {
     let vocab = plain_vocab(3000);
@@ -333,7 +356,7 @@ fn extreme_rows_and_settings_give_finite_results() {
 }
 
 /// As in `identity`.
-const SHARED_DIGEST: u64 = 10_673_290_591_996_778_980;
+const SHARED_DIGEST: u64 = 16_762_096_940_386_439_412;
 
 #[test]
 fn vector_levels_draw_the_same_tokens() {
