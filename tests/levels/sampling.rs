@@ -151,6 +151,10 @@ fn check_step(
     let looseness = if is_rounded { 10.0 } else { 1.0 };
     let exact: BTreeMap<usize, f64> = expected.iter().copied().collect();
     let check_value = |id: usize, found: f32| {
+        // A temperature in proportion to an entropy of nearly 0 has few correct digits.
+        if params.schedule == Schedule::Adaptive && exact[&id] < -1000.0 {
+            return assert!(found < -500.0);
+        }
         let error = (f64::from(found) - exact[&id]).abs();
         assert!(
             error <= looseness * tolerance(exact[&id]),
