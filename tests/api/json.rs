@@ -257,6 +257,31 @@ fn a_failure_names_its_cause_and_writes_nothing() {
     );
 }
 
+#[test]
+fn the_longest_short_token_and_number_fit() {
+    let vocab = text_vocab(["é".repeat(7), "é".repeat(7) + "z", "\u{7f}".repeat(900)]);
+    for value in [
+        -1.175_494_2e-38,
+        -1.234_567_9e12,
+        -1.234_567_9e15,
+        -1.234_567_9e-5,
+        -11.512_93,
+    ] {
+        let mut buffer = Logprobs::new();
+        buffer
+            .append(&NewPosition::new(entry(0, value), &[0, 1, 2], &[value; 3]))
+            .unwrap();
+        let [chat, ..] = SHAPES.map(|shape| parsed(&buffer, &vocab, shape));
+        for listed in chat["content"][0]["top_logprobs"].as_array().unwrap() {
+            assert_eq!(listed["logprob"].as_f64().unwrap() as f32, value);
+            assert_eq!(
+                listed["bytes"],
+                json!(listed["token"].as_str().unwrap().as_bytes())
+            );
+        }
+    }
+}
+
 /// Bytes that are often parts of characters, or special to JSON.
 fn any_token() -> impl Strategy<Value = Vec<u8>> {
     let telling =

@@ -52,9 +52,13 @@ impl<'a> Writer<'a> {
         }
         self.find_distinct(position, keys)?;
         out.list(["{", "}"], &keys.entries, |out, &entry| {
-            self.entry_string(position, entry, key, out)?;
-            out.raw(":")?;
-            out.number(Some(position.logprobs[entry]))
+            self.text_and_number(
+                (position, entry),
+                ["", ":"],
+                key,
+                position.logprobs[entry],
+                out,
+            )
         })
     }
 

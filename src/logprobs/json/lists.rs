@@ -1,10 +1,18 @@
 //! The shapes with an object for each position: OpenAI chat, and both of llama.cpp's.
 
+use super::line::{LARGE, Line, SMALL};
 use super::{Position, Text, Writer};
-use crate::{Result, TokenKind};
+use crate::{Result, TokenId, TokenKind};
 
 fn probability(logprob: f32) -> f32 {
     logprob.exp()
+}
+
+#[inline(always)]
+fn before_text(id: TokenId, line: &mut Line) {
+    line.raw(r#"{"id":"#);
+    line.integer(id);
+    line.raw(r#","token":"#);
 }
 
 impl<'a> Writer<'a> {
@@ -55,28 +63,40 @@ impl<'a> Writer<'a> {
         entry: Option<usize>,
         out: &mut Text,
     ) -> Result<()> {
-        out.raw(r#"{"id":"#)?;
-        out.integer(entry.map_or(position.token, |entry| position.ids[entry]))?;
-        out.raw(r#","token":"#)?;
-        let bytes = match entry {
-            Some(entry) => {
-                self.entry_string(position, entry, Text::string, out)?;
-                self.entry_bytes(position, entry)?
-            }
-            None => {
-                out.string(self.token_bytes(position)?)?;
-                self.token_bytes(position)?
-            }
-        };
-        out.raw(r#","bytes":"#)?;
-        out.byte_array(bytes)?;
+        let id = entry.map_or(position.token, |entry| position.ids[entry]);
         let value = entry.map(|entry| position.logprobs[entry]);
+        if let Some(text) = entry.and_then(|entry| self.short(position, entry)?.text()) {
+            return out.line(
+                LARGE,
+                #[inline(always)]
+                |line| {
+                    before_text(id, line);
+                    line.short_string(text);
+                    self.after_text(&text.0[..text.1], value, line);
+                },
+            );
+        }
+        let bytes = entry.map_or_else(
+            || self.token_bytes(position),
+            |i| self.entry_bytes(position, i),
+        )?;
+        out.line(SMALL, |line| before_text(id, line))?;
+        out.string(bytes)?;
+        out.line(SMALL + 4 * bytes.len(), |line| {
+            self.after_text(bytes, value, line)
+        })
+    }
+
+    #[inline(always)]
+    fn after_text(&self, bytes: &[u8], value: Option<f32>, line: &mut Line) {
+        line.raw(r#","bytes":"#);
+        line.byte_array(bytes);
         if self.options.probs {
-            out.raw(r#","prob":"#)?;
-            out.number(value.map(probability))
+            line.raw(r#","prob":"#);
+            line.number(value.map(probability));
         } else {
-            out.raw(r#","logprob":"#)?;
-            out.number(value)
+            line.raw(r#","logprob":"#);
+            line.number(value);
         }
     }
 
@@ -85,10 +105,11 @@ impl<'a> Writer<'a> {
         classic_string(out, self.token_bytes(position)?)?;
         out.raw(r#","probs":"#)?;
         out.array(position.listed().enumerate(), |out, (index, entry)| {
-            out.raw(r#"{"tok_str":"#)?;
-            self.entry_string(position, index, classic_string, out)?;
-            out.raw(r#","prob":"#)?;
-            out.number(Some(probability(entry.logprob)))?;
+            let (keys, value) = (
+                [r#"{"tok_str":"#, r#","prob":"#],
+                probability(entry.logprob),
+            );
+            self.text_and_number((position, index), keys, classic_string, value, out)?;
             out.raw("}")
         })
     }

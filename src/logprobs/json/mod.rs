@@ -1,6 +1,7 @@
 //! The buffer as the JSON that OpenAI's and llama.cpp's clients read.
 
 mod completions;
+mod line;
 mod lists;
 mod offsets;
 mod text;
@@ -154,19 +155,33 @@ impl<'a> Writer<'a> {
             .filter(|_| position.bytes(entry).is_none())
     }
 
-    /// Writes an entry's text. `spell` is for text that is not short and plain.
+    /// Writes `before`, an entry's text, `between` and a number. `spell` is for text that is not
+    /// short and plain.
     #[inline(always)]
-    fn entry_string(
+    fn text_and_number(
         &self,
-        position: &Position<'a>,
-        entry: usize,
+        (position, entry): (&Position<'a>, usize),
+        [before, between]: [&str; 2],
         spell: impl FnOnce(&mut Text, &[u8]) -> Result<()>,
+        number: f32,
         out: &mut Text,
     ) -> Result<()> {
-        match self.short(position, entry).and_then(Short::text) {
-            Some((padded, len)) => out.short_string(padded, len),
-            None => spell(out, self.entry_bytes(position, entry)?),
-        }
+        let Some(text) = self.short(position, entry).and_then(Short::text) else {
+            out.raw(before)?;
+            spell(out, self.entry_bytes(position, entry)?)?;
+            out.raw(between)?;
+            return out.number(Some(number));
+        };
+        out.line(
+            line::SMALL,
+            #[inline(always)]
+            |line| {
+                line.raw(before);
+                line.short_string(text);
+                line.raw(between);
+                line.number(Some(number));
+            },
+        )
     }
 
     #[inline]

@@ -1,30 +1,11 @@
-//! JSON's strings, numbers and lists.
+//! Growing JSON text: lists, and strings of any length.
 
+use super::line::{LARGE, Line, SMALL};
 use crate::Result;
 use crate::memory::TryGrow;
-use crate::vocab::{Short, is_plain};
+use crate::vocab::is_plain;
 
-/// JSON has no infinity. OpenAI's clients know this stand-in.
-const MASKED_LOGPROB: &str = "-9999.0";
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
-
-/// Each byte in decimal with a comma after it, and that text's length.
-static DECIMALS: [([u8; 4], u8); 256] = {
-    let mut table = [([b','; 4], 0); 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let n_digits = 1 + (byte >= 10) as usize + (byte >= 100) as usize;
-        let (mut place, mut rest) = (n_digits, byte);
-        while place > 0 {
-            place -= 1;
-            table[byte].0[place] = b'0' + (rest % 10) as u8;
-            rest /= 10;
-        }
-        table[byte].1 = n_digits as u8 + 1;
-        byte += 1;
-    }
-    table
-};
 
 /// JSON being written. Every method fails only for lack of memory.
 pub(super) struct Text(pub(super) Vec<u8>);
@@ -62,56 +43,32 @@ impl Text {
         self.list(["[", "]"], items, write)
     }
 
+    /// Writes at most `room` bytes.
+    #[inline(always)]
+    pub(super) fn line(&mut self, room: usize, write: impl FnOnce(&mut Line)) -> Result<()> {
+        let start = self.0.len();
+        match room {
+            // A fixed size is cleared inline.
+            ..=SMALL => self.0.try_extend(&[0; SMALL])?,
+            LARGE => self.0.try_extend(&[0; LARGE])?,
+            _ => self.0.try_resize(start + room, 0)?,
+        }
+        let mut line = Line {
+            room: &mut self.0[start..start + room],
+            len: 0,
+        };
+        write(&mut line);
+        let end = start + line.len;
+        self.0.truncate(end);
+        Ok(())
+    }
+
     pub(super) fn integer(&mut self, value: impl itoa::Integer) -> Result<()> {
-        self.raw(itoa::Buffer::new().format(value))
+        self.line(SMALL, |line| line.integer(value))
     }
 
-    /// The shortest text that reads back as the same f32.
-    #[inline(always)]
     pub(super) fn number(&mut self, value: Option<f32>) -> Result<()> {
-        match value {
-            None => self.raw("null"),
-            Some(f32::NEG_INFINITY) => self.raw(MASKED_LOGPROB),
-            Some(value) => self.raw(zmij::Buffer::new().format_finite(value)),
-        }
-    }
-
-    /// The bytes as an array of numbers.
-    pub(super) fn byte_array(&mut self, bytes: &[u8]) -> Result<()> {
-        let start = self.0.len();
-        match bytes.len() {
-            // A fixed size is written inline.
-            ..=15 => self.0.try_extend(&[b'['; 64])?,
-            len => self.0.try_resize(start + 4 * len + 2, b'[')?,
-        }
-        let text = &mut self.0[start..];
-        let mut len = 1;
-        for &byte in bytes {
-            let (digits, n_used) = &DECIMALS[usize::from(byte)];
-            text[len..len + 4].copy_from_slice(digits);
-            len += usize::from(*n_used);
-        }
-        // The bracket replaces the last comma, if there is one.
-        let last = (len - 1).max(1);
-        text[last] = b']';
-        self.0.truncate(start + last + 1);
-        Ok(())
-    }
-
-    /// A string that needs no escapes, from the first `len` bytes of `padded`.
-    #[inline(always)]
-    pub(super) fn short_string(
-        &mut self,
-        padded: &[u8; Short::CAPACITY],
-        len: usize,
-    ) -> Result<()> {
-        let start = self.0.len();
-        self.0.try_extend(&[b'"'; Short::CAPACITY + 2])?;
-        let text = &mut self.0[start + 1..];
-        text[..Short::CAPACITY].copy_from_slice(padded);
-        text[len] = b'"';
-        self.0.truncate(start + len + 2);
-        Ok(())
+        self.line(SMALL, |line| line.number(value))
     }
 
     /// A string, with U+FFFD for whatever is not UTF-8.
