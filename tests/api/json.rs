@@ -262,9 +262,9 @@ fn the_longest_short_token_and_number_fit() {
     let vocab = text_vocab(["é".repeat(7), "é".repeat(7) + "z", "\u{7f}".repeat(900)]);
     for value in [
         -1.175_494_2e-38,
-        -1.234_567_9e12,
-        -1.234_567_9e15,
-        -1.234_567_9e-5,
+        -1.234_568e12,
+        -1.000_000_1e15,
+        -1.000_000_1e-5,
         -11.512_93,
     ] {
         let mut buffer = Logprobs::new();
