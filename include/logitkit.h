@@ -355,12 +355,12 @@ typedef uint32_t lgk_output_kind;
 typedef struct {
     // Set by lgk_sampler_params_init.
     size_t struct_size;
-    // The number of stages in `order`.
-    size_t n_order;
     // Default LGK_RANDOM_SEED. Pass one of llama.cpp's through lgk::seed_from.
     uint64_t seed;
     // The stages to run first. The others follow in their default order.
     const lgk_stage *order;
+    // Their number.
+    size_t n_order;
     // Tells apart the choices of one request, which share a seed.
     uint32_t choice_index;
     // 0 is greedy. Default 1.

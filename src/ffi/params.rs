@@ -26,12 +26,12 @@ const _: () =
 pub struct lgk_sampler_params {
     /// Set by lgk_sampler_params_init.
     pub struct_size: usize,
-    /// The number of stages in `order`.
-    pub n_order: usize,
     /// Default LGK_RANDOM_SEED. Pass one of llama.cpp's through lgk::seed_from.
     pub seed: u64,
     /// The stages to run first. The others follow in their default order.
     pub order: *const lgk_stage,
+    /// Their number.
+    pub n_order: usize,
     /// Tells apart the choices of one request, which share a seed.
     pub choice_index: u32,
 
