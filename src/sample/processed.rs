@@ -48,7 +48,7 @@ impl Values {
     }
 }
 
-/// Answers a query for logprobs from the kept tokens alone.
+/// Answers a query for logprobs from the kept tokens alone. `score.top` is empty and has room.
 pub(super) fn score(
     kept: &mut Kept,
     chosen: Key,
@@ -56,7 +56,6 @@ pub(super) fn score(
     score: &mut Score,
 ) -> Result<()> {
     let values = Values::new(kept, query.scale)?;
-    score.top.try_reset(query.k.min(kept.row.len()))?;
     score.top.extend(
         kept.best(query.k)?
             .iter()

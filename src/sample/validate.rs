@@ -112,8 +112,8 @@ impl SamplerParams {
         check_strings("dry_breakers", &self.dry_breakers)
     }
 
+    /// The whitelist is checked when its mask is made.
     pub(super) fn check_ids(&self, n_vocab: usize) -> Result<()> {
-        check_ids("whitelist", self.whitelist.iter().flatten(), n_vocab)?;
         check_ids("stop_ids", &self.stop_ids, n_vocab)?;
         check_ids("logprob_ids", &self.logprob_ids, n_vocab)?;
         self.bias.check_ids(n_vocab)?;
