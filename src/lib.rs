@@ -24,9 +24,16 @@ mod logprobs;
 
 mod sample;
 
+mod draft;
+
 #[allow(unsafe_code)]
 pub mod ffi;
 
+pub use draft::{
+    CostCurve, Draft, DraftJob, DraftMemory, DraftMemoryUsage, DraftParams, DraftSource,
+    DraftStats, DraftStrategy, Drafter, MAX_DRAFT, MAX_NGRAM, MIN_INDEX_BYTES, MIN_MEMORY_BYTES,
+    draft_batch,
+};
 pub use error::{Error, ErrorKind, Result};
 pub use logprobs::{
     Arrays, JsonOptions, JsonShape, Logprobs, MAX_ENTRIES, NewPosition, Position, Stats,

@@ -1,0 +1,115 @@
+//! Drafts for all the sequences of one decode batch.
+
+use std::cell::Cell;
+
+use rayon::prelude::*;
+
+use super::plan::best_extra_rows;
+use super::{CostCurve, Drafter};
+use crate::error::check_limit;
+use crate::memory::{TryGrow, with_scratch};
+use crate::{MAX_ROWS, Pool, Result};
+
+/// Waking a thread takes about as long as predicting this many tokens.
+const WORK_PER_THREAD: usize = 64;
+
+/// One sequence's part in [`draft_batch`], from [`Drafter::job`] or
+/// [`Sequence::draft_job`](crate::Sequence::draft_job).
+#[derive(Debug)]
+pub struct DraftJob<'a> {
+    pub(super) drafter: &'a mut Drafter,
+    pub(super) max_len: usize,
+}
+
+impl DraftJob<'_> {
+    /// The draft, once the batch has run.
+    pub fn draft(&self) -> super::Draft<'_> {
+        self.drafter.last_draft()
+    }
+}
+
+/// Drafts for sequences that are decoded together, beside `n_other_rows` rows such as a prompt's.
+///
+/// Drafters with a cost curve share out the rows that are worth adding, since the cost of each
+/// depends on the others. Small batches stay on the calling thread, whatever the pool.
+pub fn draft_batch(jobs: &mut [DraftJob], n_other_rows: usize, pool: Option<&Pool>) -> Result<()> {
+    thread_local!(static OFFERS: Cell<Vec<Offer>> = Cell::default());
+    check_limit(
+        "the number of rows",
+        jobs.len().saturating_add(n_other_rows),
+        MAX_ROWS,
+    )?;
+    with_scratch(&OFFERS, |offers| {
+        let under_curve = jobs.iter().filter(|job| job.drafter.curve().is_some());
+        offers.try_reset(under_curve.map(|job| job.max_len).sum())?;
+        propose_all(jobs, pool);
+        for first in 0..jobs.len() {
+            if let Some(curve) = jobs[first].drafter.unplanned_curve().cloned() {
+                share_rows(jobs, &curve, n_other_rows, offers);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn propose_all(jobs: &mut [DraftJob], pool: Option<&Pool>) {
+    let propose = |jobs: &mut [DraftJob]| {
+        jobs.iter_mut()
+            .for_each(|job| job.drafter.propose(job.max_len));
+    };
+    // A draft tends to be about as long as the one before.
+    let work: usize = jobs.iter().map(|job| 1 + job.draft().tokens.len()).sum();
+    let n_shares = (work / WORK_PER_THREAD).min(jobs.len());
+    match Pool::workers(pool, n_shares) {
+        Some(workers) => {
+            let share = jobs.len().div_ceil(n_shares);
+            workers.install(|| jobs.par_chunks_mut(share).for_each(propose));
+        }
+        None => propose(jobs),
+    }
+}
+
+/// A token that a job could draft.
+#[derive(Clone, Copy)]
+struct Offer {
+    chance: f32,
+    job: u32,
+}
+
+/// Cuts the drafts under one curve to the rows that pay best.
+fn share_rows(
+    jobs: &mut [DraftJob],
+    curve: &CostCurve,
+    n_other_rows: usize,
+    offers: &mut Vec<Offer>,
+) {
+    let is_sharing = |job: &DraftJob| {
+        job.drafter
+            .unplanned_curve()
+            .is_some_and(|own| own.is(curve))
+    };
+    let (mut n_rows, mut rate) = (n_other_rows + jobs.len(), n_other_rows as f64);
+    offers.clear();
+    for (job, index) in jobs.iter().zip(0..) {
+        rate += job.drafter.speed_up();
+        match is_sharing(job) {
+            true => offers.extend(
+                job.drafter
+                    .chances()
+                    .iter()
+                    .map(|&chance| Offer { chance, job: index }),
+            ),
+            false => n_rows += job.draft().tokens.len(),
+        }
+    }
+    // Chances fall along a draft, so the best offers are the start of each.
+    offers.sort_unstable_by(|a, b| b.chance.total_cmp(&a.chance).then(a.job.cmp(&b.job)));
+    let chances = offers.iter().map(|offer| offer.chance);
+    let (n_taken, time) = best_extra_rows(&curve.shape(), n_rows, rate, chances);
+    offers.truncate(n_taken);
+    offers.sort_unstable_by_key(|offer| offer.job);
+    for (job, index) in jobs.iter_mut().zip(0..).filter(|(job, _)| is_sharing(job)) {
+        let before = |index| offers.partition_point(|offer| offer.job < index);
+        job.drafter.settle(before(index + 1) - before(index), time);
+    }
+}

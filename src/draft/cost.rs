@@ -1,0 +1,214 @@
+//! How a step's time depends on its rows, learned from the host's reports.
+//!
+//! A step's time is a *level*, which drifts with the context's length and the machine's load,
+//! times a *shape* that depends on the rows. Both are medians of recent logarithms, because a
+//! stall now and then must not stop drafting.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::error::ensure;
+use crate::{MAX_ROWS, Result};
+
+/// Up to here each number of rows is measured apart: CPU kernels have their favourites.
+const N_EXACT: usize = 34;
+/// After those, each is a quarter larger than the last, up to `MAX_ROWS`.
+const N_KNOTS: usize = N_EXACT + 47;
+
+const KNOTS: [usize; N_KNOTS] = {
+    let (mut knots, mut i) = ([1; N_KNOTS], 1);
+    while i < N_KNOTS {
+        knots[i] = if i < N_EXACT {
+            i + 1
+        } else {
+            knots[i - 1] * 5 / 4
+        };
+        i += 1;
+    }
+    knots
+};
+const _: () = assert!(KNOTS[N_KNOTS - 1] >= MAX_ROWS);
+
+/// What one more row is taken to add, as a share of a row's time, where nothing is measured. It
+/// is low enough that a confident draft gets tried, and so measured.
+const ASSUMED_SLOPE: f64 = 0.25;
+
+/// A knot with this many samples can be trusted to tell the level.
+const N_SETTLED: usize = 3;
+
+/// The time of a step by its number of rows, for one model on one machine. Clones are the same
+/// curve, and any number of threads may use it.
+#[derive(Clone, Debug, Default)]
+pub struct CostCurve(Arc<Mutex<Measured>>);
+
+#[derive(Debug)]
+struct Measured {
+    knots: [Knot; N_KNOTS],
+    levels: Recent,
+    n_reports: u64,
+    last_knot: usize,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Knot {
+    samples: Recent,
+    last_report: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Recent {
+    values: [f64; 5],
+    len: usize,
+}
+
+/// The time at each knot, in no particular unit.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape([f64; N_KNOTS]);
+
+impl CostCurve {
+    /// A curve with no reports: each row after the first adds a quarter.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Tells how long a step took, with all the rows that were decoded together.
+    pub fn report(&self, n_rows: usize, time: Duration) -> Result<()> {
+        check_rows(n_rows)?;
+        ensure!(
+            !time.is_zero(),
+            "the time is 0; it must be at least a nanosecond"
+        );
+        self.lock().add(n_rows, time.as_secs_f64());
+        Ok(())
+    }
+
+    /// The time expected for a step, as a multiple of that of one row.
+    pub fn relative_cost(&self, n_rows: usize) -> Result<f64> {
+        check_rows(n_rows)?;
+        let shape = self.shape();
+        Ok(shape.at(n_rows) / shape.at(1))
+    }
+
+    /// Forgets every report.
+    pub fn reset(&self) {
+        *self.lock() = Measured::default();
+    }
+
+    pub(super) fn shape(&self) -> Shape {
+        self.lock().shape
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    // Any samples are valid ones, so a panic cannot spoil them.
+    fn lock(&self) -> MutexGuard<'_, Measured> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn check_rows(n_rows: usize) -> Result<()> {
+    ensure!(
+        (1..=MAX_ROWS).contains(&n_rows),
+        "n_rows is {n_rows}; it must be in [1, {MAX_ROWS}]"
+    );
+    Ok(())
+}
+
+impl Default for Measured {
+    fn default() -> Self {
+        Self {
+            knots: [Knot::default(); N_KNOTS],
+            levels: Recent::default(),
+            n_reports: 0,
+            last_knot: 0,
+            shape: Shape::through(&[(1.0, 1.0)]),
+        }
+    }
+}
+
+impl Measured {
+    fn add(&mut self, n_rows: usize, seconds: f64) {
+        let index = KNOTS.partition_point(|&knot| knot < n_rows);
+        let log_time = (seconds * self.shape.0[index] / self.shape.at(n_rows)).ln();
+        let level = self.levels.median().unwrap_or(0.0);
+        let knot = &mut self.knots[index];
+        let settled = knot
+            .samples
+            .median()
+            .filter(|_| knot.samples.len >= N_SETTLED);
+        // A change within a run of equal steps is the level's, and says nothing of the shape.
+        if settled.is_none() || index != self.last_knot {
+            knot.samples.push(log_time - level);
+        }
+        if let Some(shape) = settled {
+            self.levels.push(log_time - shape);
+        }
+        self.n_reports += 1;
+        (knot.last_report, self.last_knot) = (self.n_reports, index);
+
+        let (mut points, mut n_points) = ([(0.0, 0.0); N_KNOTS], 0);
+        for (knot, n_rows) in self.knots.iter_mut().zip(KNOTS) {
+            // A size that seemed slow is never chosen again, so it has to be forgotten to be
+            // retried; the sooner, the less evidence there was.
+            let lifespan = 32 << (2 * knot.samples.len.min(N_SETTLED + 1));
+            if self.n_reports - knot.last_report > lifespan {
+                knot.samples = Recent::default();
+            }
+            if let Some(log_time) = knot.samples.median() {
+                points[n_points] = (n_rows as f64, log_time.clamp(-100.0, 100.0).exp());
+                n_points += 1;
+            }
+        }
+        self.shape = Shape::through(&points[..n_points]);
+    }
+}
+
+impl Recent {
+    fn push(&mut self, value: f64) {
+        self.values.rotate_right(1);
+        self.values[0] = value;
+        self.len = self.values.len().min(self.len + 1);
+    }
+
+    /// Of two, the lower: noise only ever adds time.
+    fn median(mut self) -> Option<f64> {
+        self.values[..self.len].sort_unstable_by(f64::total_cmp);
+        Some(self.values[self.len.checked_sub(1)? / 2])
+    }
+}
+
+impl Shape {
+    /// Straight lines between the measured (rows, time), which are in order and not empty.
+    fn through(points: &[(f64, f64)]) -> Self {
+        let (first, last) = (points[0], points[points.len() - 1]);
+        let assumed = ASSUMED_SLOPE * first.1 / first.0;
+        let slope = match points {
+            [_] => assumed,
+            _ => ((last.1 - first.1) / (last.0 - first.0)).clamp(0.0, assumed),
+        };
+        Self(KNOTS.map(|n_rows| {
+            let n_rows = n_rows as f64;
+            match points.partition_point(|point| point.0 < n_rows) {
+                0 => first.1 - slope * (first.0 - n_rows),
+                i if i == points.len() => last.1 + slope * (n_rows - last.0),
+                i => between(points[i - 1], points[i], n_rows),
+            }
+        }))
+    }
+
+    pub(super) fn at(&self, n_rows: usize) -> f64 {
+        let i = KNOTS
+            .partition_point(|&knot| knot < n_rows)
+            .clamp(1, N_KNOTS - 1);
+        let point = |i: usize| (KNOTS[i] as f64, self.0[i]);
+        between(point(i - 1), point(i), n_rows as f64)
+    }
+}
+
+fn between(low: (f64, f64), high: (f64, f64), x: f64) -> f64 {
+    let share = (x - low.0) / (high.0 - low.0);
+    low.1 * (1.0 - share) + high.1 * share
+}

@@ -1,0 +1,389 @@
+//! One request's drafter: its context, and the calls that change it and draft from it.
+
+use std::ops::Range;
+
+use super::adaptive::Adaptive;
+use super::index::Index;
+use super::params::check_ids;
+use super::plan::{LEAST_CHANCE, Pace};
+use super::proposal::{Limits, Match};
+use super::stats::Tally;
+use super::{
+    CostCurve, Draft, DraftJob, DraftParams, DraftSource, DraftStats, DraftStrategy, MAX_DRAFT,
+    draft_batch, fuzzy, lookup, weighted,
+};
+use crate::error::{check_limit, ensure};
+use crate::memory::{TryGrow, try_to_vec};
+use crate::{MAX_SEQUENCE, MAX_VOCAB, MEDIA_TOKEN, Result, TokenId};
+
+/// The tokens of the prompt that are shared with an output, so that its start can be found too.
+const N_LEAD: usize = 3;
+
+/// Guesses one request's next tokens. [`Sequence`](crate::Sequence) verifies the guesses; a host
+/// with its own sampler does that itself, and reports what it emitted.
+///
+/// ```
+/// use logitkit::{DraftParams, DraftStrategy, Drafter};
+///
+/// let mut drafter = Drafter::new(DraftParams::preset(DraftStrategy::Lookup))?;
+/// drafter.add_prompt(&[1, 2, 3, 4, 2, 3])?;
+/// assert_eq!(drafter.draft(4)?.tokens, [4, 2, 3]);
+/// drafter.accept(&[4, 9])?;
+/// assert_eq!(drafter.stats().n_accepted, 1);
+/// # Ok::<(), logitkit::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Drafter {
+    params: DraftParams,
+    n_vocab: usize,
+    /// The references, and then the context.
+    index: Index,
+    n_reference: usize,
+    /// The last tokens, which are output that the memory has not had.
+    n_unshared: usize,
+    adaptive: Option<Box<Adaptive>>,
+    pace: Pace,
+    draft: Vec<TokenId>,
+    origin: Draft<'static>,
+    awaits_plan: bool,
+    tally: Tally,
+}
+
+impl Clone for Drafter {
+    fn clone(&self) -> Self {
+        self.try_clone().expect("there is memory for a copy")
+    }
+}
+
+impl Drafter {
+    /// Checks the settings. An error names the field and its range.
+    pub fn new(mut params: DraftParams) -> Result<Self> {
+        params.check()?;
+        params.excluded.sort_unstable();
+        let is_adaptive = params.strategy == DraftStrategy::Adaptive;
+        let mut draft = Vec::new();
+        draft.try_reset(params.max_draft)?;
+        Ok(Self {
+            n_vocab: MAX_VOCAB,
+            index: Index::new(params.lengths(), params.max_bytes),
+            n_reference: 0,
+            n_unshared: 0,
+            adaptive: is_adaptive.then(|| Adaptive::new(&params)).transpose()?,
+            pace: Pace::default(),
+            draft,
+            origin: Draft::default(),
+            awaits_plan: false,
+            tally: Tally::default(),
+            params,
+        })
+    }
+
+    /// `clone`, with a lack of memory as an error. The copy has the same memory and cost curve.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut draft = Vec::new();
+        draft.try_reset(self.draft.capacity())?;
+        draft.extend(&self.draft);
+        Ok(Self {
+            params: DraftParams {
+                excluded: try_to_vec(&self.params.excluded)?,
+                cost_curve: self.params.cost_curve.clone(),
+                memory: self.params.memory.clone(),
+                ..self.params
+            },
+            index: self.index.try_clone()?,
+            adaptive: self
+                .adaptive
+                .as_ref()
+                .map(|own| own.try_clone())
+                .transpose()?,
+            draft,
+            ..*self
+        })
+    }
+
+    /// Starts a new request. References, statistics and what it learned by itself are forgotten.
+    pub fn reset(&mut self) {
+        self.index.remove(0..self.index.end());
+        (self.n_reference, self.n_unshared) = (0, 0);
+        (self.pace, self.tally) = Default::default();
+        self.adaptive.iter_mut().for_each(|own| own.forget());
+        self.lose_track();
+    }
+
+    /// Makes room for more tokens, so that adding them allocates nothing.
+    pub fn reserve(&mut self, n_tokens: usize) -> Result<()> {
+        check_limit(
+            "the number of tokens",
+            self.len().saturating_add(n_tokens),
+            MAX_SEQUENCE,
+        )?;
+        self.index.reserve(n_tokens)
+    }
+
+    /// Adds tokens that the model did not write: a prompt, a piece of one, or the next turn.
+    pub fn add_prompt(&mut self, tokens: &[TokenId]) -> Result<()> {
+        check_ids("prompt", tokens, MEDIA_TOKEN)?;
+        self.reserve(tokens.len())?;
+        if !tokens.is_empty() {
+            self.index.extend(tokens, true);
+            self.n_unshared = 0;
+            self.lose_track();
+        }
+        Ok(())
+    }
+
+    /// Adds text to draft from that is not in the context, such as a predicted output.
+    ///
+    /// It counts as older than the context, and has to fit in the budget. The context is indexed
+    /// again, so references are cheapest before the prompt.
+    pub fn add_reference(&mut self, tokens: &[TokenId]) -> Result<()> {
+        check_ids("tokens", tokens, MEDIA_TOKEN)?;
+        if !tokens.is_empty() {
+            self.index.insert(self.n_reference, tokens)?;
+            self.n_reference += tokens.len() + 1;
+            self.lose_track();
+        }
+        Ok(())
+    }
+
+    /// Drafts up to `max_len` tokens, or none if that is better. The context does not change.
+    pub fn draft(&mut self, max_len: usize) -> Result<Draft<'_>> {
+        draft_batch(&mut [self.job(max_len)], 0, None)?;
+        Ok(self.last_draft())
+    }
+
+    /// [`draft`](Self::draft) as a part of [`draft_batch`].
+    pub fn job(&mut self, max_len: usize) -> DraftJob<'_> {
+        let max_len = max_len.min(self.params.max_draft);
+        DraftJob {
+            drafter: self,
+            max_len,
+        }
+    }
+
+    /// The latest draft.
+    pub fn last_draft(&self) -> Draft<'_> {
+        match self.draft.is_empty() {
+            true => Draft::default(),
+            false => Draft {
+                tokens: &self.draft,
+                ..self.origin
+            },
+        }
+    }
+
+    /// Says which draft is being verified, if it is not the one proposed: the caller's own, or a
+    /// shortened one. It matters to the statistics alone.
+    pub fn set_draft(&mut self, tokens: &[TokenId]) -> Result<()> {
+        check_limit("the draft's length", tokens.len(), MAX_DRAFT)?;
+        check_ids("draft", tokens, 0)?;
+        self.draft
+            .try_reserve(tokens.len().saturating_sub(self.draft.len()))?;
+        if !self.draft.starts_with(tokens) || self.tally.n_matched != Some(0) {
+            self.origin = Draft::default();
+        }
+        self.draft.clear();
+        self.draft.extend(tokens);
+        self.tally.n_matched = Some(0);
+        Ok(())
+    }
+
+    /// Adds tokens of output, drafted or not, and learns from them. It returns how many of them
+    /// were the draft's.
+    pub fn accept(&mut self, tokens: &[TokenId]) -> Result<usize> {
+        check_ids("tokens", tokens, 0)?;
+        self.reserve(tokens.len())?;
+        let mut n_accepted = 0;
+        for &token in tokens {
+            n_accepted += usize::from(self.tally.count(&self.draft, token));
+            if let Some(adaptive) = &mut self.adaptive {
+                adaptive.learn(&self.index, token);
+            }
+            self.index.extend(
+                &[token],
+                self.params.strategy != DraftStrategy::PromptLookup,
+            );
+        }
+        self.n_unshared += tokens.len();
+        Ok(n_accepted)
+    }
+
+    /// Keeps the first `len` tokens of the context.
+    pub fn rewind(&mut self, len: usize) -> Result<()> {
+        let own = self.len();
+        ensure!(
+            len <= own,
+            "the length is {len}, but there are {own} tokens"
+        );
+        self.remove(len..own)
+    }
+
+    /// Removes a range of the context, as a context shift does. Later positions move down.
+    pub fn remove(&mut self, range: Range<usize>) -> Result<()> {
+        let (Range { start, end }, len) = (range, self.len());
+        ensure!(
+            start <= end && end <= len,
+            "[{start}, {end}) is not a range of the {len} tokens"
+        );
+        self.index
+            .remove(self.n_reference + start..self.n_reference + end);
+        self.n_unshared -= end.saturating_sub(start.max(len - self.n_unshared));
+        self.lose_track();
+        Ok(())
+    }
+
+    /// Gives the shared memory, if there is one, the output since the last prompt or the last call.
+    /// Call it when a reply ends.
+    pub fn share(&mut self) -> Result<()> {
+        if let Some(memory) = self.params.memory.as_ref().filter(|_| self.n_unshared > 0) {
+            let held = self.index.tokens();
+            let len = (self.n_unshared + N_LEAD).min(self.len()).min(held.len());
+            memory.add(&held[held.len() - len..])?;
+        }
+        self.n_unshared = 0;
+        Ok(())
+    }
+
+    /// Where in the context each occurrence of an n-gram starts, the latest first.
+    pub fn positions<'a>(&'a self, ngram: &'a [TokenId]) -> Result<impl Iterator<Item = usize>> {
+        ensure!(!ngram.is_empty(), "the n-gram is empty");
+        check_ids("ngram", ngram, MEDIA_TOKEN)?;
+        Ok(self
+            .index
+            .find(ngram)
+            .map_while(|position| position.checked_sub(self.n_reference)))
+    }
+
+    /// The tokens of the context, evicted ones too.
+    pub fn len(&self) -> usize {
+        self.index.end() - self.n_reference
+    }
+
+    /// Whether the context is empty.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The context's first tokens, which no longer fit in the budget.
+    pub fn n_evicted(&self) -> usize {
+        self.index.n_evicted().saturating_sub(self.n_reference)
+    }
+
+    /// The bytes that the index has allocated.
+    pub fn n_bytes(&self) -> usize {
+        self.index.n_bytes()
+    }
+
+    /// How drafts have fared.
+    pub fn stats(&self) -> DraftStats {
+        self.tally.stats
+    }
+
+    /// Keeps drafts to a vocabulary, and free of more tokens.
+    pub(crate) fn restrict(&mut self, n_vocab: usize, excluded: &[TokenId]) -> Result<()> {
+        self.params.excluded.try_extend(excluded)?;
+        self.params.excluded.sort_unstable();
+        self.params.excluded.dedup();
+        self.n_vocab = n_vocab;
+        Ok(())
+    }
+
+    /// The context has changed other than by growing, so nothing found in it still holds.
+    fn lose_track(&mut self) {
+        self.adaptive.iter_mut().for_each(|own| own.lose_track());
+        self.draft.clear();
+        self.tally.n_matched = None;
+    }
+}
+
+/// The two halves of a draft, which [`draft_batch`] runs.
+impl Drafter {
+    /// Under a cost curve, this leaves every token worth considering, until `settle`.
+    pub(super) fn propose(&mut self, max_len: usize) {
+        let Self {
+            params,
+            index,
+            draft,
+            ..
+        } = self;
+        let limits = Limits {
+            max_len,
+            n_vocab: self.n_vocab,
+            excluded: &params.excluded,
+        };
+        draft.clear();
+        let mut copy = |found: Option<Match>| {
+            draft.extend(limits.cut(&index.visible()[found?.place..]));
+            found.filter(|_| !draft.is_empty())
+        };
+        let found = match (params.strategy, &mut self.adaptive) {
+            (_, Some(adaptive)) => {
+                let least_chance = match params.cost_curve {
+                    Some(_) => LEAST_CHANCE,
+                    None => self.pace.break_even(params.cost_per_token),
+                };
+                adaptive.draft(index, limits, least_chance, draft)
+            }
+            (DraftStrategy::Lookup | DraftStrategy::PromptLookup, _) => {
+                copy(lookup::find(index, params))
+            }
+            (DraftStrategy::Fuzzy, _) => copy(fuzzy::find(index, params)),
+            (DraftStrategy::Hybrid, _) => {
+                copy(lookup::find(index, params)).or_else(|| copy(fuzzy::find(index, params)))
+            }
+            (DraftStrategy::Weighted, _) => weighted::draft(index, params, limits, draft),
+            (DraftStrategy::Adaptive | DraftStrategy::Off, _) => None,
+        };
+        self.origin = found.map_or(Draft::default(), |found| self.locate(found));
+        self.tally.n_matched = Some(0);
+        self.awaits_plan = self.curve().is_some();
+        if self.adaptive.is_some() && !self.awaits_plan {
+            let len = self.draft.len();
+            self.settle(
+                len,
+                1.0 + f64::from(self.params.cost_per_token) * len as f64,
+            );
+        }
+    }
+
+    /// Keeps the first `len` tokens, for a step that takes `time` plain ones.
+    pub(super) fn settle(&mut self, len: usize, time: f64) {
+        self.draft.truncate(len);
+        let chances = self.adaptive.as_ref().map_or(&[][..], |own| own.chances());
+        self.pace.add_step(&chances[..len], time);
+        self.awaits_plan = false;
+    }
+
+    pub(super) fn curve(&self) -> Option<&CostCurve> {
+        self.params.cost_curve.as_ref()
+    }
+
+    pub(super) fn unplanned_curve(&self) -> Option<&CostCurve> {
+        self.curve().filter(|_| self.awaits_plan)
+    }
+
+    /// For each token proposed, the chance that it is accepted with all before it.
+    pub(super) fn chances(&self) -> &[f32] {
+        self.adaptive.as_ref().map_or(&[], |own| own.chances())
+    }
+
+    pub(super) fn speed_up(&self) -> f64 {
+        self.pace.speed_up()
+    }
+
+    fn locate(&self, found: Match) -> Draft<'static> {
+        let start = self.index.n_evicted() + found.place - found.len;
+        let (source, match_position) = match start.checked_sub(self.n_reference) {
+            _ if found.is_in_memory => (DraftSource::Memory, 0),
+            Some(position) => (DraftSource::Context, position),
+            None => (DraftSource::Reference, start),
+        };
+        Draft {
+            tokens: &[],
+            source,
+            match_position,
+            match_len: found.len,
+            confidence: found.confidence,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! How many tokens are worth drafting.
+//!
+//! Tokens per unit of time is greatest when each step maximises the tokens that it expects, less
+//! those that its time would yield at the usual rate (Dinkelbach's method). Time is counted in
+//! steps without drafts, so that rate is the speed-up.
+
+use super::cost::Shape;
+
+/// An accepted token is worth less than one: left to the next step, it would have cost no row, and
+/// the rest of its draft could often have followed it.
+const TOKEN_WORTH: f64 = 0.87;
+
+/// Under a curve, no token with less chance than this is considered.
+pub(super) const LEAST_CHANCE: f32 = 0.04;
+
+/// Noise can make more rows seem quicker, but no row is free.
+const LEAST_ROW_COST: f64 = 0.005;
+
+/// The recent speed-up, from what each step was expected to yield and to cost.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pace {
+    n_tokens: f64,
+    time: f64,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self {
+            n_tokens: 10.0,
+            time: 10.0,
+        }
+    }
+}
+
+impl Pace {
+    pub(super) fn speed_up(&self) -> f64 {
+        self.n_tokens / self.time
+    }
+
+    /// `chances` has, for each drafted token, that of its acceptance with all before it.
+    pub(super) fn add_step(&mut self, chances: &[f32], time: f64) {
+        const KEPT: f64 = 0.99;
+        self.n_tokens = KEPT * self.n_tokens + 1.0 + f64::from(chances.iter().sum::<f32>());
+        self.time = KEPT * self.time + time;
+    }
+
+    /// When each token has the same cost, those with more than this chance pay for themselves.
+    pub(super) fn break_even(&self, cost_per_token: f32) -> f32 {
+        (f64::from(cost_per_token) * self.speed_up() / TOKEN_WORTH) as f32
+    }
+}
+
+/// How many rows to add to a step that has `n_rows` without them, and the time that it then takes.
+///
+/// `chances` are those of the tokens on offer, best first, and `rate` is all the step's sequences'
+/// speed-ups together. The curve need not be convex, so every number is tried.
+pub(super) fn best_extra_rows(
+    shape: &Shape,
+    n_rows: usize,
+    rate: f64,
+    chances: impl Iterator<Item = f32>,
+) -> (usize, f64) {
+    let plain = shape.at(n_rows);
+    let (mut best, mut best_gain, mut expected) = ((0, 1.0), 0.0, 0.0);
+    for (chance, n_extra) in chances.zip(1..) {
+        expected += TOKEN_WORTH * f64::from(chance);
+        let least = 1.0 + LEAST_ROW_COST * n_extra as f64 / n_rows as f64;
+        let time = (shape.at(n_rows + n_extra) / plain).max(least);
+        let gain = expected - rate * (time - 1.0);
+        if gain > best_gain {
+            (best, best_gain) = ((n_extra, time), gain);
+        }
+    }
+    best
+}
