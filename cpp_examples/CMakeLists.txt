@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(logitkit_examples C CXX)
 
 set(LOGITKIT_MODEL "" CACHE FILEPATH "The demo model, which `./run model` prints")
+set(LOGITKIT_MODEL_F32 "" CACHE FILEPATH "The same in F32, which `./run model f32` prints")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -26,14 +27,24 @@ function(example name source)
     target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 
-# model_test(PROGRAM [ARGUMENT...]) runs a program on the model, or says that it was skipped.
+# skipped_test(NAME NEEDS) says that a test could not run. In CI that is a failure.
+function(skipped_test name needs)
+    add_test(NAME ${name}
+        COMMAND sh -c "echo 'skipped: it needs ${needs}'; test -n \"$CI\" || exit 77; exit 1")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+# model_test(PROGRAM [F32] [ARGUMENT...]) runs a program on the model, or says that it was skipped.
 function(model_test name)
-    if(llama_FOUND AND LOGITKIT_MODEL)
-        add_test(NAME ${name} COMMAND ${name} ${LOGITKIT_MODEL} ${ARGN})
+    cmake_parse_arguments(ARG F32 "" "" ${ARGN})
+    set(model LOGITKIT_MODEL)
+    if(ARG_F32)
+        set(model LOGITKIT_MODEL_F32)
+    endif()
+    if(llama_FOUND AND ${model})
+        add_test(NAME ${name} COMMAND ${name} ${${model}} ${ARG_UNPARSED_ARGUMENTS})
     else()
-        set(reason "skipped: it needs llama.cpp in CMAKE_PREFIX_PATH, and LOGITKIT_MODEL")
-        add_test(NAME ${name} COMMAND sh -c "echo '${reason}'; test -n \"$CI\" || exit 77; exit 1")
-        set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+        skipped_test(${name} "llama.cpp in CMAKE_PREFIX_PATH, and ${model}")
     endif()
 endfunction()
 
@@ -43,10 +54,17 @@ set_tests_properties(top_k PROPERTIES PASS_REGULAR_EXPRESSION
     "cat  -0.4402.*dog  -1.4402.*fish -2.4402.*refused: the logit at index 2 is NaN")
 
 if(llama_FOUND)
-    example(demo demo.cpp logitkit::shared llama)
+    find_package(nlohmann_json REQUIRED)
+    add_library(on_llama INTERFACE)
+    target_link_libraries(on_llama INTERFACE logitkit::shared llama nlohmann_json::nlohmann_json)
+    target_compile_definitions(on_llama INTERFACE
+        LOGITKIT_TASKS="${CMAKE_CURRENT_SOURCE_DIR}/support/tasks.json")
+
+    example(demo demo.cpp on_llama)
     # The baseline that the demo times gets its best build.
     target_compile_options(demo PRIVATE -O3 -march=native)
-    example(dump_rows tools/dump_rows.cpp logitkit::shared llama)
+    example(dump_rows tools/dump_rows.cpp on_llama)
+    example(bench_draft tools/bench_draft.cpp on_llama)
 endif()
 model_test(demo)
 

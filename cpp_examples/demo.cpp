@@ -1,12 +1,14 @@
 // Generates text with llama.cpp, shows each token's probability and alternatives, and times
-// logitkit beside the usual partial sort on the same rows.
+// logitkit beside the usual partial sort on the same rows. Then it shows drafting at work.
 #include "support/baseline.hpp"
-#include "support/model.hpp"
+#include "support/generate.hpp"
+#include "support/tasks.hpp"
 #include "support/terminal.hpp"
 
 #include <logitkit_llama.hpp>
 
 #include <chrono>
+#include <cinttypes>
 
 namespace {
 
@@ -17,8 +19,8 @@ constexpr size_t n_shown = 3;
 using Row = std::vector<float>;
 
 // Prints the reply as it comes, and returns the rows that it was drawn from.
-std::vector<Row> generate(Model &model, const lgk::Vocab &vocab, const std::string &prompt,
-                          lgk::Logprobs &logprobs) {
+std::vector<Row> sample_reply(Model &model, const lgk::Vocab &vocab, const std::string &prompt,
+                              lgk::Logprobs &logprobs) {
     lgk_sampler_params params = lgk::sampler_params({LGK_PRESET_BASIC});
     params.seed = 7;
     params.max_tokens = max_tokens;
@@ -110,6 +112,47 @@ void print_times(const std::vector<Row> &rows, const int32_t *tokens) {
                 ours, theirs / ours);
 }
 
+// Tokens that came from a draft are underlined, or in brackets if there is no colour.
+void print_step(const lgk::Vocab &vocab, const lgk::Sequence &sequence, const lgk_step &step) {
+    for (size_t i = 0; i < step.n_tokens; i++) {
+        const lgk_position position = sequence.logprobs().at(step.first_position + i);
+        const std::string text = coloured(printable(vocab.bytes(position.token), false),
+                                          position.logprobs[position.chosen_index]);
+        std::printf("%s%s%s", i == 0 && step.n_accepted > 0 ? mark_on() : "", text.c_str(),
+                    i + 1 == step.n_accepted ? mark_off() : "");
+    }
+    std::fflush(stdout);
+}
+
+void show_drafting(Model &model, const lgk::Vocab &vocab) {
+    const Task task = copy_tasks(model).front();
+    lgk::CostCurve curve;
+    lgk_sampler_params sampler = lgk::sampler_params();
+    sampler.temperature = 0;
+    sampler.max_tokens = task.max_tokens;
+    lgk_draft_params draft = lgk::draft_params();
+    draft.cost_curve = curve.get();
+    lgk::Sequence plain(vocab, lgk::sequence_params(&sampler, nullptr, true));
+    lgk::Sequence drafting(vocab, lgk::sequence_params(&sampler, &draft, true));
+
+    std::printf("\nDrafting, on a passage to copy with one word changed. %sAccepted drafts%s are "
+                "marked.\n\n",
+                mark_on(), mark_off());
+    prefill(model, task.prompt);
+    const Timing without = generate(model, task.prompt, plain, curve, [](const lgk_step &) {});
+    for (const llama_token token : task.prompt)
+        std::fputs(printable(vocab.bytes(token), false).c_str(), stdout);
+    const Timing with = generate(model, task.prompt, drafting, curve,
+                                 [&](const lgk_step &step) { print_step(vocab, drafting, step); });
+    const lgk_draft_stats stats = drafting.stats();
+    std::printf("%s\n\n  without drafts %6.1f tokens/s\n", colour_off().c_str(),
+                without.tokens_per_second());
+    std::printf("  with drafts    %6.1f tokens/s  (speed-up %.2fx; %" PRIu64 " of %" PRIu64
+                " drafted tokens accepted)\n",
+                with.tokens_per_second(), with.tokens_per_second() / without.tokens_per_second(),
+                stats.n_accepted, stats.n_drafted);
+}
+
 } // namespace
 
 int main(int argc, char **argv) try {
@@ -123,9 +166,10 @@ int main(int argc, char **argv) try {
     std::printf("> %s\n\n", printable(prompt, false).c_str());
 
     lgk::Logprobs logprobs;
-    const std::vector<Row> rows = generate(model, vocab, prompt, logprobs);
+    const std::vector<Row> rows = sample_reply(model, vocab, prompt, logprobs);
     print_alternatives(vocab, logprobs);
     print_times(rows, logprobs.arrays().tokens);
+    show_drafting(model, vocab);
     return 0;
 } catch (const std::exception &error) {
     std::fprintf(stderr, "error: %s\n", error.what());

@@ -23,6 +23,14 @@
 //     lgk_sampler_take_text    the text to send
 //     lgk_sampler_get_state    whether the reply has ended, and why
 //
+// The whole loop, with drafts that change nothing but the speed:
+//
+//     lgk_sequence_new         once for each reply, from lgk_sequence_params
+//     lgk_sequence_add_prompt  and then, for each step:
+//     lgk_sequence_draft       n tokens, perhaps none; decode the last token and these
+//     lgk_sequence_step        from the n + 1 rows: tokens, text, logprobs and finish
+//     lgk_cost_curve_report    how long that took, so that drafts are as long as pays
+//
 // Rules that hold everywhere:
 //
 // - A call that can fail returns lgk_status, and lgk_last_error() names the cause. A failed call
@@ -87,6 +95,18 @@
 // The most tokens of prompt and output together.
 #define LGK_MAX_SEQUENCE 268435456
 
+// The least budget for an lgk_draft_memory.
+#define LGK_MIN_MEMORY_BYTES 1048576
+
+// The most tokens of a draft.
+#define LGK_MAX_DRAFT 1024
+
+// The longest n-gram that a strategy may match.
+#define LGK_MAX_NGRAM 64
+
+// The least budget for a drafter's index.
+#define LGK_MIN_INDEX_BYTES 65536
+
 // Bans the last token of each sequence whenever the output ends with the rest of it.
 //
 // Threads: any number may use it through const pointers, or one may change it.
@@ -96,6 +116,24 @@ typedef struct lgk_bad_words lgk_bad_words;
 //
 // Threads: any number may use it through const pointers, or one may change it.
 typedef struct lgk_bias lgk_bias;
+
+// The time of a step by its number of rows, for one model on one machine. Adaptive drafters that
+// are given it draft as much as it makes worthwhile.
+//
+// Threads: any number may use it at once, in any call but the free.
+typedef struct lgk_cost_curve lgk_cost_curve;
+
+// Finished replies, and what was learned from them, for the adaptive drafters that are given it.
+// The speed of a reply can reveal what is in here, so give each tenant its own.
+//
+// Threads: any number may use it at once, in any call but the free.
+typedef struct lgk_draft_memory lgk_draft_memory;
+
+// Guesses one request's next tokens. An lgk_sequence has its own and verifies the guesses; a host
+// with its own sampler does that itself, and reports what it emitted.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_drafter lgk_drafter;
 
 // The logprobs of a run of tokens, in flat arrays: 12 bytes an entry and 16 a position.
 // Positions are added at the end and never change.
@@ -113,6 +151,12 @@ typedef struct lgk_pool lgk_pool;
 //
 // Threads: any number may use it through const pointers, or one may change it.
 typedef struct lgk_sampler lgk_sampler;
+
+// One reply: a sampler, a drafter and a buffer of logprobs that move together. Whatever is
+// drafted, the tokens, text, logprobs and finish are those of a run without drafts, bit for bit.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_sequence lgk_sequence;
 
 // Each token's bytes and kind.
 //
@@ -507,6 +551,131 @@ typedef struct {
     int32_t stop_index;
 } lgk_sampler_state;
 
+// How full a memory is.
+typedef struct {
+    // Set by lgk_draft_memory_stats_init.
+    size_t struct_size;
+    // The tokens held, with one more for each sequence.
+    size_t n_tokens;
+    // The tokens that have been evicted.
+    size_t n_evicted;
+    // The bytes allocated.
+    size_t n_bytes;
+} lgk_draft_memory_stats;
+
+// How a drafter guesses. docs/drafting.md has each rule.
+typedef uint32_t lgk_draft_strategy;
+
+// A drafter's settings. One that the strategy does not use must keep its default.
+typedef struct {
+    // Set by lgk_draft_params_init.
+    size_t struct_size;
+    // Default LGK_DRAFT_ADAPTIVE. lgk_draft_params_use_preset sets it with its usual settings.
+    lgk_draft_strategy strategy;
+    // The most tokens to draft. Default 32.
+    uint32_t max_draft;
+    // The index's budget. Past it, the oldest tokens are evicted. Default 256 MiB.
+    size_t max_bytes;
+    // Tokens that end a draft, and are not in it.
+    const int32_t *excluded;
+    // Their number.
+    size_t n_excluded;
+    // Adaptive: other requests' text. Default NULL: the request neither reads nor adds any.
+    lgk_draft_memory *memory;
+    // Adaptive: measured costs, in place of `cost_per_token`.
+    const lgk_cost_curve *cost_curve;
+    // Adaptive: what a drafted token adds to a step's time, as a share of a plain step. Default
+    // 0.25, which suits a CPU; a GPU's is about 0.05.
+    float cost_per_token;
+    // The shortest suffix to match. Default 1.
+    uint32_t min_n;
+    // The longest suffix to match. Default 4.
+    uint32_t max_n;
+    // A switch: lookups copy from the earliest occurrence, as vLLM does, and not the latest.
+    uint32_t earliest;
+    // Weighted: each older occurrence's vote counts this much less. Default 0.9.
+    float decay;
+    // Fuzzy and hybrid: how many of the `max_n` tokens may differ. Default 1.
+    uint32_t max_distance;
+} lgk_draft_params;
+
+// Where a draft's match lies.
+typedef uint32_t lgk_draft_source;
+
+// What the latest draft rests on.
+typedef struct {
+    // Set by lgk_draft_match_init.
+    size_t struct_size;
+    // Where in its source the match starts.
+    size_t position;
+    // The tokens that matched the end of the context.
+    size_t length;
+    // Where the draft's first token was found.
+    lgk_draft_source source;
+    // From 0 to 1. Only the adaptive strategy's is a chance: that of the first token.
+    float confidence;
+} lgk_draft_match;
+
+// How drafts have fared since a drafter was made or reset, and what it holds. A rewind does not
+// take the totals back.
+typedef struct {
+    // Set by lgk_draft_stats_init.
+    size_t struct_size;
+    // Drafts that were verified and not empty.
+    uint64_t n_drafts;
+    // Their tokens.
+    uint64_t n_drafted;
+    // Those of them that were accepted.
+    uint64_t n_accepted;
+    // All tokens of output.
+    uint64_t n_emitted;
+    // The context's length: prompt and output, less what was removed.
+    size_t n_context;
+    // Its first tokens, which no longer fit in the budget.
+    size_t n_evicted;
+    // The bytes that the index has allocated.
+    size_t n_bytes;
+} lgk_draft_stats;
+
+// A sequence's settings.
+typedef struct {
+    // Set by lgk_sequence_params_init.
+    size_t struct_size;
+    // How tokens are drawn, when the reply stops, and what is recorded beside each token. NULL
+    // has the defaults.
+    const lgk_sampler_params *sampler;
+    // With NULL, there are no drafts but the caller's own.
+    const lgk_draft_params *draft;
+    // A switch: record a position for every token.
+    uint32_t logprobs;
+    // LGK_SCALE_LOGPROB, the default, or LGK_SCALE_LOGIT.
+    lgk_scale scale;
+} lgk_sequence_params;
+
+// What a step emitted. Its pointers stay until the sequence is changed or freed.
+typedef struct {
+    // Set by lgk_step_init.
+    size_t struct_size;
+    // The accepted part of the draft, and then one token more unless the reply ended first.
+    const int32_t *tokens;
+    // Their number. It is 0 only with LGK_FINISH_ERROR.
+    size_t n_tokens;
+    // How many of them were the draft's.
+    size_t n_accepted;
+    // The context's length. The model has not seen its last token, so the KV cache keeps one less.
+    size_t n_context;
+    // Where the tokens' positions start in the sequence's logprobs.
+    size_t first_position;
+    // The valid UTF-8 that `output_kind` asks for.
+    lgk_bytes text;
+    // With LGK_FINISH_ERROR, the cause. Otherwise empty.
+    lgk_bytes error_message;
+    // With LGK_FINISH_ERROR, its status. Otherwise LGK_OK.
+    lgk_status error;
+    // Once the reply has ended, steps give LGK_FINISHED until a rewind or a reset.
+    lgk_finish finish;
+} lgk_step;
+
 // Success.
 #define LGK_OK 0
 
@@ -531,7 +700,7 @@ typedef struct {
 // A bug in logitkit. A handle that the call was changing can now only be freed.
 #define LGK_INTERNAL_ERROR 7
 
-// The reply has ended, so the sampler takes no more tokens until it is reset.
+// The reply has ended, so the sampler or sequence takes no more tokens.
 #define LGK_FINISHED 8
 
 // Any CPU.
@@ -687,6 +856,42 @@ typedef struct {
 
 // `context_length`.
 #define LGK_FINISH_CONTEXT_LENGTH 5
+
+// An lgk_sequence met a row that it could not sample. lgk_step says why.
+#define LGK_FINISH_ERROR 6
+
+// Learns each token's chance of acceptance, and drafts as many as are worth their cost.
+#define LGK_DRAFT_ADAPTIVE 0
+
+// Copies what followed the longest suffix that occurred before.
+#define LGK_DRAFT_LOOKUP 1
+
+// The same, in the prompt alone.
+#define LGK_DRAFT_PROMPT_LOOKUP 2
+
+// The longest suffix's occurrences vote, the latest with the most weight.
+#define LGK_DRAFT_WEIGHTED 3
+
+// Copies what followed something close to the last `max_n` tokens.
+#define LGK_DRAFT_FUZZY 4
+
+// Lookup, and fuzzy where that finds nothing.
+#define LGK_DRAFT_HYBRID 5
+
+// No drafts but those that the caller supplies.
+#define LGK_DRAFT_OFF 6
+
+// Nowhere: the draft is empty, or the caller's own.
+#define LGK_SOURCE_NONE 0
+
+// The prompt or the output.
+#define LGK_SOURCE_CONTEXT 1
+
+// The references, which count as one text with one place between each two.
+#define LGK_SOURCE_REFERENCE 2
+
+// The shared memory. No position is given.
+#define LGK_SOURCE_MEMORY 3
 
 #ifdef __cplusplus
 extern "C" {
@@ -1090,6 +1295,257 @@ lgk_status lgk_sampler_apply(const lgk_sampler *sampler,
                              size_t n_mask_words,
                              float *logits,
                              size_t n_vocab);
+
+// Makes a memory that grows up to `max_bytes`, and then evicts the oldest text.
+lgk_status lgk_draft_memory_new(size_t max_bytes, lgk_draft_memory **memory);
+
+// Frees the handle. Drafters that have the memory keep it.
+void lgk_draft_memory_free(lgk_draft_memory *memory);
+
+// Forgets all text, and all that was learned.
+lgk_status lgk_draft_memory_reset(lgk_draft_memory *memory);
+
+// Adds one sequence, such as an earlier reply. No match reaches from one to the next.
+lgk_status lgk_draft_memory_add(lgk_draft_memory *memory, const int32_t *tokens, size_t n_tokens);
+
+// Readies the struct to be filled in.
+lgk_status lgk_draft_memory_stats_init(lgk_draft_memory_stats *stats, size_t struct_size);
+
+// Says how full it is.
+lgk_status lgk_draft_memory_get_stats(const lgk_draft_memory *memory,
+                                      lgk_draft_memory_stats *stats);
+
+// Makes a curve with no reports: each row after the first adds a quarter.
+lgk_status lgk_cost_curve_new(lgk_cost_curve **curve);
+
+// Frees the handle. Drafters that have the curve keep it.
+void lgk_cost_curve_free(lgk_cost_curve *curve);
+
+// Forgets every report.
+lgk_status lgk_cost_curve_reset(lgk_cost_curve *curve);
+
+// Tells how long a step took, with all the rows that were decoded together. Report steps without
+// drafts too, but not those that hold a prompt, whose rows are cheaper.
+lgk_status lgk_cost_curve_report(lgk_cost_curve *curve, size_t n_rows, double seconds);
+
+// Gives the time expected for a step, as a multiple of that of one row.
+lgk_status lgk_cost_curve_get(const lgk_cost_curve *curve, size_t n_rows, double *relative_cost);
+
+// Sets the defaults.
+lgk_status lgk_draft_params_init(lgk_draft_params *params, size_t struct_size);
+
+// Sets `strategy`, `max_draft`, `min_n` and `max_n`: the fixed strategies draft 5 tokens, and
+// prompt lookup has n from 3 to 10.
+lgk_status lgk_draft_params_use_preset(lgk_draft_params *params, lgk_draft_strategy strategy);
+
+// Readies the struct to be filled in.
+lgk_status lgk_draft_match_init(lgk_draft_match *found, size_t struct_size);
+
+// Readies the struct to be filled in.
+lgk_status lgk_draft_stats_init(lgk_draft_stats *stats, size_t struct_size);
+
+// Copies and checks the settings; an error names the field and its range. NULL `params` has the
+// defaults.
+lgk_status lgk_drafter_new(const lgk_draft_params *params, lgk_drafter **drafter);
+
+// Makes a copy, which has the same memory and cost curve.
+lgk_status lgk_drafter_clone(const lgk_drafter *drafter, lgk_drafter **copy);
+
+// Frees the drafter.
+void lgk_drafter_free(lgk_drafter *drafter);
+
+// Starts a new request. References, statistics and what it learned by itself are forgotten.
+lgk_status lgk_drafter_reset(lgk_drafter *drafter);
+
+// Makes room for more tokens, so that adding them allocates nothing.
+lgk_status lgk_drafter_reserve(lgk_drafter *drafter, size_t n_tokens);
+
+// Adds tokens that the model did not write: a prompt, a piece of one, or the next turn. They may
+// hold LGK_MEDIA_TOKEN.
+lgk_status lgk_drafter_add_prompt(lgk_drafter *drafter, const int32_t *tokens, size_t n_tokens);
+
+// Adds text to draft from that is not in the context, such as a predicted output. It has to fit
+// in `max_bytes`. The context is indexed again, so references are cheapest before the prompt.
+lgk_status lgk_drafter_add_reference(lgk_drafter *drafter, const int32_t *tokens, size_t n_tokens);
+
+// Drafts up to `capacity` tokens, or none if that is better. The context does not change.
+lgk_status lgk_drafter_draft(lgk_drafter *drafter,
+                             int32_t *tokens,
+                             size_t capacity,
+                             size_t *n_tokens);
+
+// Says which draft is being verified, if it is not the one proposed: the caller's own, or a
+// shortened one. It matters to the statistics alone.
+lgk_status lgk_drafter_set_draft(lgk_drafter *drafter, const int32_t *tokens, size_t n_tokens);
+
+// Adds tokens of output, drafted or not, and learns from them. Unless it is NULL, `n_accepted`
+// receives how many of them were the draft's.
+lgk_status lgk_drafter_accept(lgk_drafter *drafter,
+                              const int32_t *tokens,
+                              size_t n_tokens,
+                              size_t *n_accepted);
+
+// Keeps the first `n_tokens` of the context.
+lgk_status lgk_drafter_rewind(lgk_drafter *drafter, size_t n_tokens);
+
+// Removes [start, end) from the context, as a context shift does. Later positions move down.
+lgk_status lgk_drafter_remove(lgk_drafter *drafter, size_t start, size_t end);
+
+// Gives the shared memory, if there is one, the output since the last prompt or the last call.
+// Call it when a reply ends.
+lgk_status lgk_drafter_share(lgk_drafter *drafter);
+
+// Writes where in the context the latest occurrences of an n-gram start, the latest first: up to
+// `capacity` of them.
+lgk_status lgk_drafter_find(const lgk_drafter *drafter,
+                            const int32_t *ngram,
+                            size_t n,
+                            size_t *positions,
+                            size_t capacity,
+                            size_t *n_positions);
+
+// Says what the latest draft rests on.
+lgk_status lgk_drafter_get_match(const lgk_drafter *drafter, lgk_draft_match *found);
+
+// Says how drafts have fared.
+lgk_status lgk_drafter_get_stats(const lgk_drafter *drafter, lgk_draft_stats *stats);
+
+// Drafts for requests that are decoded together, beside `n_other_rows` rows such as a prompt's.
+// Those with a cost curve share out the rows that are worth adding, since the cost of each depends
+// on the others. A batch that is too small to gain from the pool stays on the calling thread.
+//
+// Draft i starts at `tokens[i * capacity]`, and has `n_tokens[i]` tokens: at most `capacity`, and
+// at most `max_lengths[i]`. `max_lengths` and `statuses` may be NULL.
+lgk_status lgk_drafter_draft_batch(lgk_drafter *const *drafters,
+                                   size_t n_drafters,
+                                   const size_t *max_lengths,
+                                   size_t n_other_rows,
+                                   const lgk_pool *pool,
+                                   int32_t *tokens,
+                                   size_t capacity,
+                                   size_t *n_tokens,
+                                   lgk_status *statuses);
+
+// Sets the defaults.
+lgk_status lgk_sequence_params_init(lgk_sequence_params *params, size_t struct_size);
+
+// Copies and checks the settings; an error names the field and its range. NULL `params` has the
+// defaults.
+lgk_status lgk_sequence_new(const lgk_vocab *vocab,
+                            const lgk_sequence_params *params,
+                            lgk_sequence **sequence);
+
+// Makes a copy that goes on exactly as the original would.
+lgk_status lgk_sequence_clone(const lgk_sequence *sequence, lgk_sequence **copy);
+
+// Frees the sequence.
+void lgk_sequence_free(lgk_sequence *sequence);
+
+// Starts a new reply with the same settings and memory. The prompt is forgotten too.
+lgk_status lgk_sequence_reset(lgk_sequence *sequence);
+
+// Replaces the settings' seed and choice index, as for a clone that is another choice.
+lgk_status lgk_sequence_reseed(lgk_sequence *sequence, uint64_t seed, uint32_t choice_index);
+
+// Makes room for more tokens, their bytes and their logprobs, so that steps allocate nothing.
+lgk_status lgk_sequence_reserve(lgk_sequence *sequence, size_t n_tokens, size_t n_bytes);
+
+// Adds to the prompt, before any output. It may come in pieces, and hold LGK_MEDIA_TOKEN.
+lgk_status lgk_sequence_add_prompt(lgk_sequence *sequence, const int32_t *tokens, size_t n_tokens);
+
+// Records the prompt's raw logprobs ahead of the output's, from its rows in consecutive batches,
+// as lgk_logprobs_record_prompt does. Once begun, it has to be finished before the first step.
+lgk_status lgk_sequence_score_prompt(lgk_sequence *sequence,
+                                     const lgk_rows *rows,
+                                     const lgk_pool *pool);
+
+// Goes back to just after the context's first `n_tokens`: penalties, Mirostat, text, stops,
+// logprobs and finish. The same rows then give the same reply again.
+lgk_status lgk_sequence_rewind(lgk_sequence *sequence, size_t n_tokens);
+
+// Removes [start, end) from the context, as a context shift does. Drafts and `context_length` no
+// longer see those tokens; the text, the logprobs and the penalties keep them.
+lgk_status lgk_sequence_remove(lgk_sequence *sequence, size_t start, size_t end);
+
+// Adds text to draft from, as lgk_drafter_add_reference does.
+lgk_status lgk_sequence_add_reference(lgk_sequence *sequence,
+                                      const int32_t *tokens,
+                                      size_t n_tokens);
+
+// Drafts up to `capacity` tokens: none if that is better, and none that would pass `max_tokens`
+// or `context_length`.
+lgk_status lgk_sequence_draft(lgk_sequence *sequence,
+                              int32_t *tokens,
+                              size_t capacity,
+                              size_t *n_tokens);
+
+// lgk_drafter_draft_batch for sequences.
+lgk_status lgk_sequence_draft_batch(lgk_sequence *const *sequences,
+                                    size_t n_sequences,
+                                    const size_t *max_lengths,
+                                    size_t n_other_rows,
+                                    const lgk_pool *pool,
+                                    int32_t *tokens,
+                                    size_t capacity,
+                                    size_t *n_tokens,
+                                    lgk_status *statuses);
+
+// Says which draft the next lgk_sequence_commit calls verify, if it is not the one proposed.
+lgk_status lgk_sequence_set_draft(lgk_sequence *sequence, const int32_t *tokens, size_t n_tokens);
+
+// Readies the struct to be filled in, any number of times.
+lgk_status lgk_step_init(lgk_step *step, size_t struct_size);
+
+// Verifies a draft, which may be empty or the caller's own.
+//
+// `rows` are the model's for the context's last token and for each of the draft's. Each is sampled
+// just as it would be without a draft, until a token differs from the draft's; later rows are not
+// read. `masks` is NULL, or has for each row NULL or a mask as in lgk_mask_from_ids.
+//
+// A row with NaN or with no token left ends the reply with LGK_FINISH_ERROR, after the tokens
+// before it. The call still returns LGK_OK: any other status means that nothing has changed.
+lgk_status lgk_sequence_step(lgk_sequence *sequence,
+                             const int32_t *draft,
+                             size_t n_draft,
+                             const lgk_rows *rows,
+                             const uint32_t *const *masks,
+                             size_t n_mask_words,
+                             lgk_step *step);
+
+// Gives the token that a step would draw from one row, with its processed logprob. Nothing
+// changes, so a host with a grammar can mask, peek again, and then commit.
+lgk_status lgk_sequence_peek(const lgk_sequence *sequence,
+                             const lgk_rows *rows,
+                             const uint32_t *mask,
+                             size_t n_mask_words,
+                             lgk_token_logprob *drawn);
+
+// Emits any token. With the row and mask that it was peeked from, that is the same as a step.
+//
+// With NULL `rows`, as for a token that a grammar forces, its position has no values and Mirostat
+// stays as it was. `step->n_accepted` is 1 if it is the latest draft's next token.
+lgk_status lgk_sequence_commit(lgk_sequence *sequence,
+                               int32_t token,
+                               const lgk_rows *rows,
+                               const uint32_t *mask,
+                               size_t n_mask_words,
+                               lgk_step *step);
+
+// Lends the prompt's positions if it was scored, and then one for each token of output. The
+// pointer stays until the sequence is changed or freed, and is not for lgk_logprobs_free.
+lgk_status lgk_sequence_get_logprobs(const lgk_sequence *sequence, const lgk_logprobs **logprobs);
+
+// Lends all the text so far, whatever `output_kind` is, until the sequence is changed or freed.
+lgk_status lgk_sequence_get_text(const lgk_sequence *sequence, lgk_bytes *text);
+
+// Gives its sampler's state. The tokens include those that lgk_sequence_remove took.
+lgk_status lgk_sequence_get_state(const lgk_sequence *sequence, lgk_sampler_state *state);
+
+// Says what the latest draft rests on.
+lgk_status lgk_sequence_get_match(const lgk_sequence *sequence, lgk_draft_match *found);
+
+// Says how drafts have fared.
+lgk_status lgk_sequence_get_stats(const lgk_sequence *sequence, lgk_draft_stats *stats);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -3,10 +3,12 @@
 #ifndef LOGITKIT_HPP
 #define LOGITKIT_HPP
 
+#include "logitkit/draft.hpp"
 #include "logitkit/edits.hpp"
 #include "logitkit/logprobs.hpp"
 #include "logitkit/probs.hpp"
 #include "logitkit/sampler.hpp"
+#include "logitkit/sequence.hpp"
 #include "logitkit/vocab.hpp"
 
 #endif

@@ -75,6 +75,21 @@ inline llama_token sample(Sampler &sampler, llama_context *context, int32_t inde
     return sampler.sample(rows(context, index), logprobs, mask);
 }
 
+// Verifies a draft that was decoded after the sequence's last token, which is the batch's token
+// `index`. Each of them needs its logits. Then drop the KV cells from `n_context - 1` on.
+inline lgk_step step(Sequence &sequence, Span<llama_token> draft, llama_context *context,
+                     int32_t index, Span<const uint32_t *> masks = {}, size_t n_mask_words = 0) {
+    if (index < 0 && static_cast<size_t>(-static_cast<int64_t>(index)) <= draft.size())
+        throw Error(LGK_INVALID_ARGUMENT, "the draft's rows would pass the batch's end");
+    const float *pointers[LGK_MAX_DRAFT + 1];
+    const size_t n_rows = std::min(draft.size(), size_t{LGK_MAX_DRAFT}) + 1;
+    for (size_t i = 0; i < n_rows; i++)
+        pointers[i] = llama_get_logits_ith(context, index + static_cast<int32_t>(i));
+    const llama_vocab *vocab = llama_model_get_vocab(llama_get_model(context));
+    return sequence.step(draft, rows(pointers, llama_vocab_n_tokens(vocab), n_rows), masks,
+                         n_mask_words);
+}
+
 namespace detail {
 
 // A Sampler behind llama.cpp's interface, whose calls can neither fail nor throw.

@@ -105,7 +105,12 @@ test_exports() {
 }
 
 run_tests() {
+    # ggml's threads otherwise spin, and on a busy machine a decode then takes 100 times as long.
+    export OMP_WAIT_POLICY=passive
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
+    need_model f32
+    # shellcheck disable=SC2034
+    model_f32=$model
     need_real_rows
     build_examples
     ctest --test-dir "$build" --output-on-failure

@@ -83,7 +83,7 @@ build_examples() {
     say "building logitkit and the examples"
     cmake -S cpp_examples -B "$build" --log-level=WARNING -U 'llama_*' -U 'ggml_*' -U 'GGML*' \
         -DCMAKE_PREFIX_PATH="$LLAMA_PREFIX" -DCMAKE_REQUIRE_FIND_PACKAGE_llama=ON \
-        -DLOGITKIT_MODEL="$model" >&2
+        -DLOGITKIT_MODEL="$model" -DLOGITKIT_MODEL_F32="${model_f32:-}" >&2
     cmake --build "$build" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "${1:-all}" >&2
 }
 

@@ -23,7 +23,7 @@ pub enum ErrorKind {
     OutOfMemory,
     /// This CPU cannot do what was asked.
     Unsupported,
-    /// The reply has ended, so the sampler takes no more tokens.
+    /// The reply has ended, so the sampler or sequence takes no more tokens.
     Finished,
     /// A bug in this crate, caught at the C boundary.
     Internal,
@@ -50,6 +50,10 @@ impl Error {
     /// Says where in a larger input the failure lies.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind, format!("{place}: {}", self.message))
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.message
     }
 
     /// The class of the failure.

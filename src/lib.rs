@@ -5,6 +5,8 @@
 //! - [`Logprobs`] stores a reply's logprobs in flat arrays, and writes them as JSON with the text
 //!   of a [`Vocab`].
 //! - [`Sampler`] draws a sequence's tokens, records their logprobs, and gives its text up to a stop.
+//! - [`Drafter`] guesses the next tokens from n-grams, and [`Sequence`] ties it to a sampler and
+//!   its logprobs, so that one step verifies a whole draft.
 //!
 //! C and C++ hosts use `include/logitkit.h`, which exposes the same parts.
 
@@ -26,11 +28,13 @@ mod sample;
 
 mod draft;
 
+mod sequence;
+
 #[allow(unsafe_code)]
 pub mod ffi;
 
 pub use draft::{
-    CostCurve, Draft, DraftJob, DraftMemory, DraftMemoryUsage, DraftParams, DraftSource,
+    CostCurve, Draft, DraftJob, DraftMemory, DraftMemoryStats, DraftParams, DraftSource,
     DraftStats, DraftStrategy, Drafter, MAX_DRAFT, MAX_NGRAM, MIN_INDEX_BYTES, MIN_MEMORY_BYTES,
     draft_batch,
 };
@@ -47,6 +51,7 @@ pub use sample::{
     MAX_STRINGS, Mirostat, OutputKind, PREFER_BIAS, Preset, SampleJob, Sampler, SamplerParams,
     Schedule, Stage, apply_mask, sample_batch, whitelist_mask,
 };
+pub use sequence::{Sequence, SequenceParams, Step};
 pub use simd::SimdLevel;
 pub use token::{Entry, MAX_VOCAB, MEDIA_TOKEN, TokenId, TokenLogprob};
 pub use vocab::{MAX_TOKEN_BYTES, MAX_VOCAB_BYTES, TokenKind, Vocab};

@@ -14,7 +14,8 @@ class Model {
 public:
     static constexpr size_t context_size = 2048;
 
-    explicit Model(const std::string &path) {
+    // With `exact` and F32 weights, logits hardly depend on how tokens are batched.
+    explicit Model(const std::string &path, bool exact = false) {
         llama_log_set(
             [](ggml_log_level level, const char *text, void *) {
                 if (level == GGML_LOG_LEVEL_ERROR)
@@ -30,6 +31,10 @@ public:
         params.n_ctx = params.n_batch = context_size;
         params.n_threads = params.n_threads_batch =
             std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
+        if (exact) {
+            params.type_k = params.type_v = GGML_TYPE_F32;
+            params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
+        }
         context_.reset(llama_init_from_model(model_.get(), params));
         if (!context_)
             throw std::runtime_error("cannot create a context for " + path);
@@ -64,15 +69,27 @@ public:
         return tokenize(text);
     }
 
-    // Appends tokens to the sequence. The last one's logits are valid until the next call.
-    const float *decode(std::vector<llama_token> tokens) {
+    // Appends tokens to the sequence, with logits for the last `n_rows` until the next call. It
+    // returns the very last.
+    const float *decode(std::vector<llama_token> tokens, size_t n_rows = 1) {
         n_decoded_ += tokens.size();
         if (n_decoded_ > context_size)
             throw std::runtime_error(std::to_string(n_decoded_) + " tokens exceed the context of " +
                                      std::to_string(context_size));
-        if (llama_decode(context(), llama_batch_get_one(tokens.data(), tokens.size())) != 0)
+        std::vector<int8_t> has_logits(tokens.size());
+        std::fill_n(has_logits.rbegin(), std::min(n_rows, tokens.size()), 1);
+        llama_batch batch = llama_batch_get_one(tokens.data(), tokens.size());
+        batch.logits = has_logits.data();
+        if (llama_decode(context(), batch) != 0)
             throw std::runtime_error("llama_decode failed");
         return llama_get_logits_ith(context(), -1);
+    }
+
+    // Forgets all but the first `n_tokens`.
+    void keep(size_t n_tokens) {
+        if (!llama_memory_seq_rm(llama_get_memory(context()), 0, n_tokens, -1))
+            throw std::runtime_error("this model's KV cache cannot be rolled back");
+        n_decoded_ = std::min(n_decoded_, n_tokens);
     }
 
     void clear() {

@@ -43,3 +43,11 @@ inline std::string coloured(const std::string &text, float logprob) {
 inline std::string colour_off() {
     return has_colour() ? "\033[0m" : "";
 }
+
+inline const char *mark_on() {
+    return has_colour() ? "\033[4m" : "[";
+}
+
+inline const char *mark_off() {
+    return has_colour() ? "\033[24m" : "]";
+}

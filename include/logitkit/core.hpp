@@ -46,6 +46,7 @@ public:
     Span(std::initializer_list<T> items) : Span(items.begin(), items.size()) {}
 
     const T *data() const { return data_; }
+    const T *or_null() const { return size_ ? data_ : nullptr; }
     size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
     const T *begin() const { return data_; }
@@ -57,7 +58,20 @@ private:
     size_t size_ = 0;
 };
 
+inline std::string_view view(const lgk_bytes &bytes) {
+    return {bytes.data, bytes.size};
+}
+
 namespace detail {
+
+// Readies a struct, and has a handle fill it in.
+template <class T, class Owner>
+T filled(lgk_status (*init)(T *, size_t), lgk_status (*get)(const Owner *, T *),
+         const Owner *owner) {
+    T value = defaults(init);
+    check(get(owner, &value));
+    return value;
+}
 
 template <class T, void (*Free)(T *)>
 class Handle {

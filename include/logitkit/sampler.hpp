@@ -43,13 +43,14 @@ public:
     int32_t sample(const lgk_rows &row, lgk_logprobs *logprobs = nullptr,
                    Span<uint32_t> mask = {}) {
         int32_t token;
-        check(lgk_sampler_sample(get(), &row, words(mask), mask.size(), logprobs, &token));
+        check(lgk_sampler_sample(get(), &row, mask.or_null(), mask.size(), logprobs, &token));
         return token;
     }
 
     lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask = {}) const {
         lgk_token_logprob drawn;
-        check(lgk_sampler_peek(get(), &row, words(mask), mask.size(), &drawn, nullptr, 0, nullptr));
+        check(lgk_sampler_peek(get(), &row, mask.or_null(), mask.size(), &drawn, nullptr, 0,
+                               nullptr));
         return drawn;
     }
 
@@ -59,14 +60,14 @@ public:
         lgk_token_logprob drawn;
         const size_t guess = std::max<size_t>(2 * kept.size(), 1024);
         detail::fill(kept, guess, [&](lgk_token_logprob *tokens, size_t capacity, size_t *n_kept) {
-            return lgk_sampler_peek(get(), &row, words(mask), mask.size(), &drawn, tokens, capacity,
-                                    n_kept);
+            return lgk_sampler_peek(get(), &row, mask.or_null(), mask.size(), &drawn, tokens,
+                                    capacity, n_kept);
         });
         return drawn;
     }
 
     void apply(float *logits, size_t n_vocab, Span<uint32_t> mask = {}) const {
-        check(lgk_sampler_apply(get(), words(mask), mask.size(), logits, n_vocab));
+        check(lgk_sampler_apply(get(), mask.or_null(), mask.size(), logits, n_vocab));
     }
 
     void accept(int32_t token) { check(lgk_sampler_accept(get(), token, nullptr)); }
@@ -91,9 +92,6 @@ public:
 
 private:
     Sampler() = default;
-    static const uint32_t *words(Span<uint32_t> mask) {
-        return mask.empty() ? nullptr : mask.data();
-    }
 };
 
 } // namespace lgk

@@ -137,6 +137,10 @@ impl Drafter {
     /// It counts as older than the context, and has to fit in the budget. The context is indexed
     /// again, so references are cheapest before the prompt.
     pub fn add_reference(&mut self, tokens: &[TokenId]) -> Result<()> {
+        ensure!(
+            self.params.strategy != DraftStrategy::Off,
+            "drafting is off, so a reference would not be used"
+        );
         check_ids("tokens", tokens, MEDIA_TOKEN)?;
         if !tokens.is_empty() {
             self.index.insert(self.n_reference, tokens)?;
@@ -193,6 +197,11 @@ impl Drafter {
     pub fn accept(&mut self, tokens: &[TokenId]) -> Result<usize> {
         check_ids("tokens", tokens, 0)?;
         self.reserve(tokens.len())?;
+        Ok(self.absorb(tokens))
+    }
+
+    /// `accept`, for valid tokens that `reserve` has made room for.
+    pub(crate) fn absorb(&mut self, tokens: &[TokenId]) -> usize {
         let mut n_accepted = 0;
         for &token in tokens {
             n_accepted += usize::from(self.tally.count(&self.draft, token));
@@ -205,7 +214,7 @@ impl Drafter {
             );
         }
         self.n_unshared += tokens.len();
-        Ok(n_accepted)
+        n_accepted
     }
 
     /// Keeps the first `len` tokens of the context.
@@ -280,8 +289,10 @@ impl Drafter {
     }
 
     /// Keeps drafts to a vocabulary, and free of more tokens.
-    pub(crate) fn restrict(&mut self, n_vocab: usize, excluded: &[TokenId]) -> Result<()> {
-        self.params.excluded.try_extend(excluded)?;
+    pub(crate) fn restrict(&mut self, n_vocab: usize, excluded: [&[TokenId]; 2]) -> Result<()> {
+        for ids in excluded {
+            self.params.excluded.try_extend(ids)?;
+        }
         self.params.excluded.sort_unstable();
         self.params.excluded.dedup();
         self.n_vocab = n_vocab;

@@ -27,7 +27,7 @@ struct Shared {
 /// How full a [`DraftMemory`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct DraftMemoryUsage {
+pub struct DraftMemoryStats {
     /// The tokens held, with one more for each sequence.
     pub n_tokens: usize,
     /// The tokens that have been evicted.
@@ -74,9 +74,9 @@ impl DraftMemory {
     }
 
     /// How full it is.
-    pub fn usage(&self) -> Result<DraftMemoryUsage> {
+    pub fn stats(&self) -> Result<DraftMemoryStats> {
         let index = self.0.index.read().map_err(poisoned)?;
-        Ok(DraftMemoryUsage {
+        Ok(DraftMemoryStats {
             n_tokens: index.tokens().len(),
             n_evicted: index.n_evicted(),
             n_bytes: index.n_bytes() + self.model().n_bytes(),

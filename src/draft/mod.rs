@@ -19,7 +19,7 @@ mod weighted;
 pub use batch::{DraftJob, draft_batch};
 pub use cost::CostCurve;
 pub use drafter::Drafter;
-pub use memory::{DraftMemory, DraftMemoryUsage, MIN_MEMORY_BYTES};
+pub use memory::{DraftMemory, DraftMemoryStats, MIN_MEMORY_BYTES};
 pub use params::{DraftParams, DraftStrategy, MAX_DRAFT, MAX_NGRAM, MIN_INDEX_BYTES};
 pub use proposal::{Draft, DraftSource};
 pub use stats::DraftStats;

@@ -81,11 +81,24 @@ impl<T> Guarded<T> {
     }
 
     pub(super) fn change<R>(&mut self, change: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+        let result = change(self.begin_change()?);
+        self.end_change();
+        result
+    }
+
+    /// For a call that changes several handles at once. It is poisoned until `end_change`.
+    pub(super) fn begin_change(&mut self) -> Result<&mut T> {
         self.get()?;
         self.is_changing = true;
-        let result = change(&mut self.value);
+        Ok(&mut self.value)
+    }
+
+    pub(super) fn end_change(&mut self) {
         self.is_changing = false;
-        result
+    }
+
+    pub(super) fn into_inner(self) -> T {
+        self.value
     }
 }
 

@@ -53,9 +53,14 @@ mod sampler;
 
 mod sample;
 
+mod draft;
+
+mod sequence;
+
 pub use bad_words::*;
 pub use bias::*;
 pub use choices::*;
+pub use draft::*;
 pub use formulas::*;
 pub use json::*;
 pub use library::*;
@@ -68,5 +73,6 @@ pub use probs::*;
 pub use rows::*;
 pub use sample::*;
 pub use sampler::*;
+pub use sequence::*;
 pub use status::*;
 pub use vocab::*;

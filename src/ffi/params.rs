@@ -217,7 +217,7 @@ fn limit_from(name: &str, limit: i64) -> Result<Option<usize>> {
     Ok(limit.try_into().ok())
 }
 
-unsafe fn ids_from(name: &str, ids: *const i32, len: usize) -> Result<Vec<i32>> {
+pub(super) unsafe fn ids_from(name: &str, ids: *const i32, len: usize) -> Result<Vec<i32>> {
     check_limit(&format!("n_{name}"), len, MAX_VOCAB)?;
     // SAFETY: the caller's contract.
     try_to_vec(unsafe { slice(name, ids, len) }?)

@@ -3,10 +3,12 @@
 //! Each `unsafe fn` here needs its pointer to meet the contract in the parent module.
 
 use std::alloc::Layout;
+use std::cell::Cell;
 use std::ops::Range;
 
-use crate::error::{ensure, invalid};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{check_limit, ensure, invalid};
+use crate::memory::{TryGrow, with_scratch};
+use crate::{Error, ErrorKind, MAX_SEQUENCE, Result};
 
 /// The addresses of `len` items at `pointer`. NULL is fine for none.
 pub(super) fn span<T>(name: &str, pointer: *const T, len: usize) -> Result<Range<usize>> {
@@ -83,6 +85,31 @@ pub(super) unsafe fn optional<'a, T>(name: &str, pointer: *const T) -> Result<Op
 pub(super) unsafe fn exclusive<'a, T>(name: &str, pointer: *mut T) -> Result<&'a mut T> {
     // SAFETY: the caller's contract; the type's thread rule makes this the only use.
     Ok(&mut unsafe { slice_mut(name, pointer, 1) }?[0])
+}
+
+pub(super) fn check_distinct<T>(name: &str, handles: &[*mut T]) -> Result<()> {
+    thread_local!(static ADDRESSES: Cell<Vec<usize>> = Cell::default());
+    with_scratch(&ADDRESSES, |addresses| {
+        addresses.try_reset(handles.len())?;
+        addresses.extend(
+            handles
+                .iter()
+                .map(|handle| handle.addr())
+                .filter(|&address| address != 0),
+        );
+        addresses.sort_unstable();
+        ensure!(
+            addresses.windows(2).all(|pair| pair[0] != pair[1]),
+            "{name} has a handle twice"
+        );
+        Ok(())
+    })
+}
+
+pub(super) unsafe fn tokens_from<'a>(tokens: *const i32, n_tokens: usize) -> Result<&'a [i32]> {
+    check_limit("n_tokens", n_tokens, MAX_SEQUENCE)?;
+    // SAFETY: the caller's contract.
+    unsafe { slice("tokens", tokens, n_tokens) }
 }
 
 /// Writes a list whose length the caller cannot know. `count` is set even if it does not fit.

@@ -5,14 +5,15 @@ use std::cell::Cell;
 use super::guard::{caught, guard};
 use super::logprobs::lgk_logprobs;
 use super::mask::optional_mask;
-use super::pointers::{Output, exclusive, optional_slice, slice, slice_mut, write_list};
+use super::pointers::{
+    Output, check_distinct, exclusive, optional_slice, slice, slice_mut, write_list,
+};
 use super::pool::{lgk_pool, pool_from};
 use super::probs::lgk_token_logprob;
 use super::row_statuses::RowStatuses;
 use super::rows::{CallerRows, lgk_rows};
 use super::sampler::{lgk_sampler, sampler_from};
 use super::status::lgk_status;
-use crate::error::ensure;
 use crate::memory::{TryGrow, with_scratch};
 use crate::sample::with_kept_list;
 use crate::{Pool, Result, Row, Rows, TokenId, TokenLogprob};
@@ -126,25 +127,6 @@ pub unsafe extern "C" fn lgk_sampler_sample_batch(
                 Ok(statuses.report(results.filter_map(|(i, result)| Some((i, result.err()?)))))
             })
         })
-    })
-}
-
-fn check_distinct<T>(name: &str, handles: &[*mut T]) -> Result<()> {
-    thread_local!(static ADDRESSES: Cell<Vec<usize>> = Cell::default());
-    with_scratch(&ADDRESSES, |addresses| {
-        addresses.try_reset(handles.len())?;
-        addresses.extend(
-            handles
-                .iter()
-                .map(|handle| handle.addr())
-                .filter(|&address| address != 0),
-        );
-        addresses.sort_unstable();
-        ensure!(
-            addresses.windows(2).all(|pair| pair[0] != pair[1]),
-            "{name} has a handle twice"
-        );
-        Ok(())
     })
 }
 

@@ -2,11 +2,10 @@
 
 use super::guard::{Guarded, guard};
 use super::params::{lgk_sampler_params, seed_from};
-use super::pointers::{Output, create, exclusive, free, optional, reference, slice};
+use super::pointers::{Output, create, exclusive, free, optional, reference, tokens_from};
 use super::status::lgk_status;
 use super::versioned::{self, Filled, versioned};
 use super::vocab::{lgk_bytes, lgk_vocab};
-use crate::error::check_limit;
 use crate::{Finish, MAX_SEQUENCE, Result, Sampler};
 
 /// The most tokens of prompt and output together.
@@ -32,6 +31,8 @@ pub const LGK_FINISH_STOP_STRING: lgk_finish = 3;
 pub const LGK_FINISH_MAX_TOKENS: lgk_finish = 4;
 /// `context_length`.
 pub const LGK_FINISH_CONTEXT_LENGTH: lgk_finish = 5;
+/// An lgk_sequence met a row that it could not sample. lgk_step says why.
+pub const LGK_FINISH_ERROR: lgk_finish = 6;
 
 /// Where a sequence stands.
 #[derive(Clone, Copy, Debug)]
@@ -157,8 +158,7 @@ pub unsafe extern "C" fn lgk_sampler_add_prompt(
     // SAFETY: the caller's contract.
     unsafe {
         change(sampler, |sampler| {
-            check_limit("n_tokens", n_tokens, MAX_SEQUENCE)?;
-            sampler.add_prompt(slice("tokens", tokens, n_tokens)?)
+            sampler.add_prompt(tokens_from(tokens, n_tokens)?)
         })
     }
 }
@@ -214,25 +214,34 @@ pub unsafe extern "C" fn lgk_sampler_get_state(
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
-        let sampler = sampler_from(sampler)?;
-        let (finish, stop_index) = match sampler.finish() {
-            None => (LGK_FINISH_NONE, -1),
-            Some(Finish::Eos) => (LGK_FINISH_EOS, -1),
-            Some(Finish::StopId(index)) => (LGK_FINISH_STOP_ID, index as i32),
-            Some(Finish::StopString(index)) => (LGK_FINISH_STOP_STRING, index as i32),
-            Some(Finish::MaxTokens) => (LGK_FINISH_MAX_TOKENS, -1),
-            Some(Finish::ContextLength) => (LGK_FINISH_CONTEXT_LENGTH, -1),
-        };
-        Filled::new("state", state)?.set(lgk_sampler_state {
-            struct_size: 0,
-            tokens: sampler.tokens().as_ptr(),
-            n_prompt: sampler.tokens().len() - sampler.output().len(),
-            n_output: sampler.output().len(),
-            seed: sampler.seed(),
-            mirostat_mu: sampler.mirostat_mu(),
-            finish,
-            stop_index,
-        });
+        Filled::new("state", state)?.set(state_of(sampler_from(sampler)?));
         Ok(())
     })
+}
+
+/// The constant, and the index of the stop.
+pub(super) fn finish_of(finish: Option<Finish>) -> (lgk_finish, i32) {
+    match finish {
+        None => (LGK_FINISH_NONE, -1),
+        Some(Finish::Eos) => (LGK_FINISH_EOS, -1),
+        Some(Finish::StopId(index)) => (LGK_FINISH_STOP_ID, index as i32),
+        Some(Finish::StopString(index)) => (LGK_FINISH_STOP_STRING, index as i32),
+        Some(Finish::MaxTokens) => (LGK_FINISH_MAX_TOKENS, -1),
+        Some(Finish::ContextLength) => (LGK_FINISH_CONTEXT_LENGTH, -1),
+        Some(Finish::Error) => (LGK_FINISH_ERROR, -1),
+    }
+}
+
+pub(super) fn state_of(sampler: &Sampler) -> lgk_sampler_state {
+    let (finish, stop_index) = finish_of(sampler.finish());
+    lgk_sampler_state {
+        struct_size: 0,
+        tokens: sampler.tokens().as_ptr(),
+        n_prompt: sampler.tokens().len() - sampler.output().len(),
+        n_output: sampler.output().len(),
+        seed: sampler.seed(),
+        mirostat_mu: sampler.mirostat_mu(),
+        finish,
+        stop_index,
+    }
 }

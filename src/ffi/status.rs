@@ -23,7 +23,7 @@ pub const LGK_UNSUPPORTED: lgk_status = 6;
 /// A bug in logitkit. A handle that the call was changing can now only be freed.
 pub const LGK_INTERNAL_ERROR: lgk_status = 7;
 
-/// The reply has ended, so the sampler takes no more tokens until it is reset.
+/// The reply has ended, so the sampler or sequence takes no more tokens.
 pub const LGK_FINISHED: lgk_status = 8;
 
 pub(super) fn status_of(error: &Error) -> lgk_status {

@@ -109,7 +109,7 @@ impl Logprobs {
     /// The score has a chosen token. After a failure the caller truncates.
     pub(crate) fn append_score(&mut self, score: &Score) -> Result<()> {
         let chosen = score.chosen.expect("a recorded row has a chosen token");
-        let is_in_top = chosen.rank as usize <= score.top.len();
+        let is_in_top = (1..=score.top.len()).contains(&(chosen.rank as usize));
         self.reserve(
             1,
             score.top.len() + score.given.len() + usize::from(!is_in_top),

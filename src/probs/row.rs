@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 use ndarray::ArrayView2;
 
-use crate::error::invalid;
+use crate::error::{ensure, invalid};
 use crate::{Result, TokenId};
 
 /// One element of llama.cpp's `llama_token_data` array.
@@ -46,6 +46,21 @@ impl Row<'_> {
     /// Whether there are no logits.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The row with one logit for each of a vocabulary's tokens. Any others are padding.
+    pub(crate) fn unpadded(self, n_vocab: usize) -> Result<Self> {
+        let len = self.len();
+        ensure!(
+            len >= n_vocab || matches!(self, Self::Candidates(_)),
+            "the row has {len} logits, but the vocabulary has {n_vocab} tokens"
+        );
+        Ok(match self {
+            Self::F32(logits) => Self::F32(&logits[..n_vocab]),
+            Self::F16(logits) => Self::F16(&logits[..n_vocab]),
+            Self::Bf16(logits) => Self::Bf16(&logits[..n_vocab]),
+            Self::Candidates(_) => self,
+        })
     }
 }
 
@@ -139,5 +154,21 @@ impl Rows for Window<'_> {
 
     fn row(&self, index: usize) -> Result<Row<'_>> {
         self.rows.row(self.range.start + index)
+    }
+}
+
+/// A batch without the logits past a vocabulary's end.
+pub(crate) struct Unpadded<'a> {
+    pub(crate) rows: &'a dyn Rows,
+    pub(crate) n_vocab: usize,
+}
+
+impl Rows for Unpadded<'_> {
+    fn n_rows(&self) -> usize {
+        self.rows.n_rows()
+    }
+
+    fn row(&self, index: usize) -> Result<Row<'_>> {
+        self.rows.row(index)?.unpadded(self.n_vocab)
     }
 }

@@ -94,6 +94,14 @@ impl History {
         let len = self.tokens.len().saturating_add(n_more);
         check_limit("the number of tokens", len, MAX_SEQUENCE)?;
         self.tokens.try_reserve(n_more)?;
+        match n_more {
+            0 => Ok(()),
+            _ => self.reserve_uses(len, n_more == 1),
+        }
+    }
+
+    /// Makes room for the uses of `len` tokens, or just for those of the last of them.
+    fn reserve_uses(&mut self, len: usize, is_one_more: bool) -> Result<()> {
         let Rules {
             window,
             counts_output,
@@ -108,22 +116,39 @@ impl History {
         }
         // A table that is at most half full reuses removed slots, where a fuller one would grow.
         let half_full = (2 * (n_uses + 1)).saturating_sub(self.uses.len());
-        let room = if n_more <= 1 { n_more } else { half_full };
+        let room = if is_one_more { 1 } else { half_full };
         self.uses
             .try_reserve(room)
             .map_err(|_| Error::OUT_OF_MEMORY)
     }
 
     pub(super) fn push(&mut self, token: TokenId, is_prompt: bool) {
+        self.tokens.push(token);
+        self.n_prompt += usize::from(is_prompt);
+        self.count(self.tokens.len() - 1);
+    }
+
+    /// Keeps the first `len` tokens. Uses that had left the window return, so all are recounted.
+    pub(super) fn truncate(&mut self, len: usize) -> Result<()> {
+        self.reserve_uses(len, false)?;
+        self.tokens.truncate(len);
+        self.n_prompt = self.n_prompt.min(len);
+        self.uses.clear();
+        if self.rules.window > 0 || self.rules.counts_output {
+            (0..len).for_each(|position| self.count(position));
+        }
+        Ok(())
+    }
+
+    /// Takes in the token at `position`, and lets go of the one that leaves the window.
+    fn count(&mut self, position: usize) {
         let Rules {
             window,
             counts_window,
             counts_output,
             ..
         } = self.rules;
-        let position = self.tokens.len();
-        self.tokens.push(token);
-        self.n_prompt += usize::from(is_prompt);
+        let (token, is_prompt) = (self.tokens[position], position < self.n_prompt);
         let is_counted = counts_window || (counts_output && !is_prompt);
         if token != MEDIA_TOKEN && (window > 0 || (is_counted && counts_output)) {
             let used = self.uses.entry(token).or_default();

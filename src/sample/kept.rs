@@ -6,7 +6,7 @@
 
 use super::list::{self, Item};
 use super::overlay::Edited;
-use crate::probs::order::Selector;
+use crate::probs::order::{Key, Selector};
 use crate::probs::source::{MASKED, Source, reaching};
 use crate::probs::sweep::{Moments, Sweep};
 use crate::simd::{self, BLOCK, PreciseExp};
@@ -57,6 +57,15 @@ impl<'a> Kept<'a> {
 
     pub(super) fn is_list(&self) -> bool {
         self.is_list
+    }
+
+    /// Any token, masked unless it is kept.
+    pub(super) fn key_of(&self, index: usize) -> Key {
+        let is_it = |item: &Item| item.key.index() == index;
+        match !self.is_list || self.work.items.iter().any(is_it) {
+            true => Key::new(self.row.logit(index), index),
+            false => Key::new(MASKED, index),
+        }
     }
 
     pub(super) fn temperature(&self) -> f64 {

@@ -20,6 +20,7 @@ mod random;
 mod repeats;
 mod reply;
 mod sampler;
+mod speculation;
 mod stop_strings;
 mod validate;
 

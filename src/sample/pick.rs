@@ -13,7 +13,6 @@ use super::processed;
 use super::random::Purpose;
 use super::repeats::Repeats;
 use super::sampler::Settings;
-use crate::error::ensure;
 use crate::memory::{TryGrow, with_scratch};
 use crate::probs::candidates::Unpacked;
 use crate::probs::order::Key;
@@ -35,6 +34,8 @@ pub(super) struct Picker<'a> {
     pub(super) settings: &'a Settings,
     pub(super) history: &'a History,
     pub(super) step: Step<'a>,
+    /// A token to take in place of the one drawn.
+    pub(super) forced: Option<TokenId>,
 }
 
 /// A step's outcome, while its scratch memory is still lent.
@@ -130,7 +131,7 @@ impl Picker<'_> {
             floor: MASKED,
         };
         let mut kept = Kept::new(edited, raw.as_ref().map(|scan| scan.sweep()), work)?;
-        let key = if self.step.is_greedy() {
+        let drawn = if self.step.is_greedy() {
             kept.best(1)?[0].key
         } else {
             self.step.filter(&mut kept)?;
@@ -139,6 +140,7 @@ impl Picker<'_> {
                 self.step.random.uniform(self.step.index, Purpose::Draw),
             )?
         };
+        let key = self.forced.map_or(drawn, |id| kept.key_of(id as usize));
 
         if let Some(query) = &query {
             score.top.try_reset(query.k.min(vocab.n_tokens()))?;
@@ -151,17 +153,11 @@ impl Picker<'_> {
     }
 }
 
-/// The row with one logit for each of the vocabulary's tokens. Any others are padding.
 fn dense<'a>(row: Row<'a>, n_vocab: usize, unpacked: &'a mut Unpacked) -> Result<Dense<'a>> {
-    let len = row.len();
-    ensure!(
-        len >= n_vocab || matches!(row, Row::Candidates(_)),
-        "the row has {len} logits, but the vocabulary has {n_vocab} tokens"
-    );
-    Ok(match row {
-        Row::F32(logits) => Dense::F32(&logits[..n_vocab]),
-        Row::F16(logits) => Dense::F16(&logits[..n_vocab]),
-        Row::Bf16(logits) => Dense::Bf16(&logits[..n_vocab]),
+    Ok(match row.unpadded(n_vocab)? {
+        Row::F32(logits) => Dense::F32(logits),
+        Row::F16(logits) => Dense::F16(logits),
+        Row::Bf16(logits) => Dense::Bf16(logits),
         Row::Candidates(candidates) => Dense::F32(unpacked.spread(candidates, n_vocab)?),
     })
 }

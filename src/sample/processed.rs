@@ -63,6 +63,8 @@ pub(super) fn score(
     );
 
     let rank = match kept.is_list() {
+        // A forced token that was not kept has no place among those that were.
+        _ if chosen.logit() == MASKED => 0,
         true => {
             1 + kept
                 .work

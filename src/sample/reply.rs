@@ -19,6 +19,8 @@ pub enum Finish {
     MaxTokens,
     /// `context_length`.
     ContextLength,
+    /// A [`Sequence`](crate::Sequence) met a row that it could not sample.
+    Error,
 }
 
 const REPLACEMENT: &str = "\u{fffd}";
@@ -76,14 +78,8 @@ impl Reply {
             .try_reserve(n_bytes.saturating_mul(REPLACEMENT.len()))?)
     }
 
-    /// Adds a token of the vocabulary, which is the output's `n_output`th and the `n_total`th.
-    pub(super) fn push(
-        &mut self,
-        settings: &Settings,
-        token: TokenId,
-        n_output: usize,
-        n_total: usize,
-    ) {
+    /// Adds a token of the vocabulary. `by_length` is the limit that it reaches, if any.
+    pub(super) fn push(&mut self, settings: &Settings, token: TokenId, by_length: Option<Finish>) {
         let Settings { params, vocab, .. } = settings;
         let kind = vocab.kind(token).unwrap_or_default();
         let by_token = match kind == TokenKind::Eos && !params.ignore_eos {
@@ -96,9 +92,6 @@ impl Reply {
         };
         let is_hidden = (by_token.is_some() && !params.keep_stop_text)
             || (kind != TokenKind::Text && params.skip_special);
-        let is_at = |limit: Option<usize>, n| limit.is_some_and(|limit| n >= limit);
-        let by_length = (is_at(params.max_tokens, n_output).then_some(Finish::MaxTokens))
-            .or(is_at(params.context_length, n_total).then_some(Finish::ContextLength));
 
         let start = self.text.len();
         if !is_hidden {
@@ -108,12 +101,25 @@ impl Reply {
                 .iter()
                 .for_each(|&byte| self.decode(byte));
         }
-        if by_token.or(by_length).is_some() && std::mem::take(&mut self.n_open) > 0 {
-            self.text.push_str(REPLACEMENT);
+        if by_token.or(by_length).is_some() {
+            self.close_character();
         }
         self.finish = by_token
             .or_else(|| self.find_stop_string(settings, start))
             .or(by_length);
+    }
+
+    pub(super) fn fail(&mut self) {
+        self.close_character();
+        self.finish = Some(Finish::Error);
+    }
+
+    /// Becomes what it was after `output`, which had not ended it.
+    pub(super) fn rewind(&mut self, settings: &Settings, output: &[TokenId]) {
+        let n_taken = self.n_taken;
+        self.clear(settings);
+        output.iter().for_each(|&id| self.push(settings, id, None));
+        self.n_taken = n_taken.min(self.text().len());
     }
 
     /// The text that can no longer change.
@@ -128,6 +134,12 @@ impl Reply {
             OutputKind::Delta => &self.text[std::mem::replace(&mut self.n_taken, len)..len],
             OutputKind::FinalOnly if self.finish.is_none() => "",
             _ => self.text(),
+        }
+    }
+
+    fn close_character(&mut self) {
+        if std::mem::take(&mut self.n_open) > 0 {
+            self.text.push_str(REPLACEMENT);
         }
     }
 

@@ -13,7 +13,7 @@ use super::random::Stream;
 use super::reply::{Finish, Reply};
 use super::stop_strings::StopStrings;
 use crate::error::ensure;
-use crate::memory::with_scratch;
+use crate::memory::{try_to_vec, with_scratch};
 use crate::probs::source::MASKED;
 use crate::token::index_of;
 use crate::{
@@ -50,13 +50,16 @@ pub(super) struct Settings {
 /// ```
 #[derive(Debug)]
 pub struct Sampler {
-    settings: Arc<Settings>,
-    history: History,
-    reply: Reply,
+    pub(super) settings: Arc<Settings>,
+    pub(super) history: History,
+    pub(super) reply: Reply,
     /// The seed that was asked for, which `random` has unless it is `None`.
     seed: Option<u64>,
     random: Stream,
-    mu: f64,
+    /// Mirostat's limit after each token of output. Empty without Mirostat.
+    pub(super) mus: Vec<f64>,
+    /// The tokens that no longer count towards `context_length`.
+    pub(super) n_removed: usize,
 }
 
 impl Clone for Sampler {
@@ -87,7 +90,8 @@ impl Sampler {
             reply: Reply::new(&settings),
             seed: params.seed,
             random: Stream::new(params.seed, params.choice_index),
-            mu: initial_mu(params),
+            mus: Vec::new(),
+            n_removed: 0,
             settings: Arc::new(settings),
         })
     }
@@ -98,6 +102,7 @@ impl Sampler {
             settings: Arc::clone(&self.settings),
             history: self.history.try_clone()?,
             reply: self.reply.try_clone()?,
+            mus: try_to_vec(&self.mus)?,
             ..*self
         })
     }
@@ -107,7 +112,8 @@ impl Sampler {
         self.history.clear();
         self.reply.clear(&self.settings);
         self.reseed(self.seed, self.random.choice_index);
-        self.mu = initial_mu(&self.settings.params);
+        self.mus.clear();
+        self.n_removed = 0;
     }
 
     /// Replaces the settings' seed and choice index, as for a clone that is another choice.
@@ -118,6 +124,9 @@ impl Sampler {
     /// Makes room for more tokens and their bytes, so that adding them allocates nothing.
     pub fn reserve(&mut self, n_tokens: usize, n_bytes: usize) -> Result<()> {
         self.history.reserve(n_tokens)?;
+        if self.has_mirostat() {
+            self.mus.try_reserve(n_tokens)?;
+        }
         self.reply.reserve(n_bytes)
     }
 
@@ -127,7 +136,7 @@ impl Sampler {
             self.output().is_empty(),
             "the output has begun, so the prompt cannot grow"
         );
-        let len = self.tokens().len() + tokens.len();
+        let len = self.n_context() + tokens.len();
         if let Some(context) = self.settings.params.context_length {
             ensure!(
                 len < context,
@@ -154,20 +163,27 @@ impl Sampler {
         mask: Option<&[u32]>,
         logprobs: Option<&mut Logprobs>,
     ) -> Result<TokenId> {
-        self.sample_row(row.into(), mask, logprobs)
+        self.sample_row(row.into(), mask, None, logprobs)
     }
 
-    fn sample_row(
+    /// `forced` is a token of the vocabulary to take in place of the one drawn.
+    pub(crate) fn sample_row(
         &mut self,
         row: Row,
         mask: Option<&[u32]>,
+        forced: Option<TokenId>,
         mut logprobs: Option<&mut Logprobs>,
     ) -> Result<TokenId> {
         let n_recorded = logprobs.as_ref().map_or(0, |buffer| buffer.len());
         let scale = logprobs.as_ref().map(|buffer| buffer.scale());
         let steers = self.steers();
-        let picked = self.picker()?.pick(row, mask, scale, &mut |mut picked| {
+        let picker = Picker {
+            forced,
+            ..self.picker()?
+        };
+        let picked = picker.pick(row, mask, scale, &mut |mut picked| {
             let logprob = steers.then(|| picked.logprob()).transpose()?;
+            let logprob = logprob.filter(|&logprob| logprob > MASKED);
             logprobs
                 .as_mut()
                 .map_or(Ok(()), |buffer| buffer.append_score(picked.score))?;
@@ -229,12 +245,16 @@ impl Sampler {
             );
         }
         self.reserve(1, self.vocab().bytes(token)?.len())?;
-        if let Some(logprob) = logprob.filter(|_| self.steers()) {
-            self.mu = next_mu(&self.settings.params, self.mu, logprob);
+        if self.has_mirostat() {
+            let (params, mu) = (&self.settings.params, self.mirostat_mu());
+            let logprob = logprob.filter(|_| self.steers());
+            self.mus
+                .push(logprob.map_or(mu, |logprob| next_mu(params, mu, logprob)));
         }
         self.history.push(token, false);
-        let (n_output, n_total) = (self.output().len(), self.tokens().len());
-        self.reply.push(&self.settings, token, n_output, n_total);
+        let reached = self.room().filter(|&(n_left, _)| n_left == 0);
+        self.reply
+            .push(&self.settings, token, reached.map(|(_, limit)| limit));
         Ok(())
     }
 
@@ -271,7 +291,8 @@ impl Sampler {
 
     /// Mirostat's limit on surprise, in bits.
     pub fn mirostat_mu(&self) -> f64 {
-        self.mu
+        let initial = || initial_mu(&self.settings.params);
+        self.mus.last().copied().unwrap_or_else(initial)
     }
 
     /// The vocabulary.
@@ -279,8 +300,12 @@ impl Sampler {
         &self.settings.vocab
     }
 
+    fn has_mirostat(&self) -> bool {
+        self.settings.params.mirostat != Mirostat::Off
+    }
+
     fn steers(&self) -> bool {
-        self.settings.params.mirostat != Mirostat::Off && !self.step().is_greedy()
+        self.has_mirostat() && !self.step().is_greedy()
     }
 
     fn step(&self) -> Step<'_> {
@@ -288,7 +313,7 @@ impl Sampler {
             params: &self.settings.params,
             index: self.output().len(),
             random: self.random,
-            mu: self.mu,
+            mu: self.mirostat_mu(),
         }
     }
 
@@ -298,14 +323,15 @@ impl Sampler {
             settings: &self.settings,
             history: &self.history,
             step: self.step(),
+            forced: None,
         })
     }
 
-    fn check_unfinished(&self) -> Result<()> {
+    pub(crate) fn check_unfinished(&self) -> Result<()> {
         let Some(finish) = self.finish() else {
             return Ok(());
         };
-        let message = format!("the reply has ended ({finish:?}); reset the sampler first");
+        let message = format!("the reply has ended ({finish:?}); it takes no more tokens");
         Err(Error::new(ErrorKind::Finished, message))
     }
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod buffer;
+mod draft;
 mod draws;
 mod edits;
 mod json;
@@ -11,5 +12,6 @@ mod memory;
 mod options;
 mod probs;
 mod sampler;
+mod sequence;
 mod stops;
 mod vocab;

@@ -39,13 +39,13 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-fn bytes_allocated(work: impl FnOnce()) -> usize {
+pub fn bytes_allocated(work: impl FnOnce()) -> usize {
     let before = ALLOCATED.get();
     work();
     ALLOCATED.get() - before
 }
 
-fn with_small_allocations<R>(work: impl FnOnce() -> R) -> R {
+pub fn with_small_allocations<R>(work: impl FnOnce() -> R) -> R {
     LARGEST_ALLOWED.set(4096);
     let result = work();
     LARGEST_ALLOWED.set(usize::MAX);

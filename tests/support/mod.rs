@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each program uses a part")]
 
+pub mod random_params;
 pub mod real;
 pub mod reference;
 pub mod reference_sampler;

@@ -1,0 +1,139 @@
+//! Drafts for all the sequences of one decode batch.
+
+use std::cell::Cell;
+
+use super::lgk_drafter;
+use crate::ffi::guard::{Guarded, guard};
+use crate::ffi::pointers::{Output, check_distinct, exclusive, optional_slice, product, slice};
+use crate::ffi::pool::{lgk_pool, pool_from};
+use crate::ffi::row_statuses::RowStatuses;
+use crate::ffi::status::lgk_status;
+use crate::memory::{TryGrow, with_scratch};
+use crate::probs::score::check_batch_size;
+use crate::{DraftJob, Drafter, Error, Result, draft_batch};
+
+/// A handle that can draft.
+pub(in crate::ffi) trait Drafting: 'static {
+    type State;
+    const NAME: &'static str;
+
+    fn guarded(&mut self) -> &mut Guarded<Self::State>;
+
+    fn job(state: &mut Self::State, max_len: usize) -> DraftJob<'_>;
+}
+
+impl Drafting for lgk_drafter {
+    type State = Drafter;
+    const NAME: &'static str = "drafters";
+
+    fn guarded(&mut self) -> &mut Guarded<Drafter> {
+        &mut self.0
+    }
+
+    fn job(drafter: &mut Drafter, max_len: usize) -> DraftJob<'_> {
+        drafter.job(max_len)
+    }
+}
+
+/// The arguments of a batch call.
+pub(in crate::ffi) struct Batch<H> {
+    pub(in crate::ffi) handles: *const *mut H,
+    pub(in crate::ffi) n_handles: usize,
+    pub(in crate::ffi) max_lengths: *const usize,
+    pub(in crate::ffi) n_other_rows: usize,
+    pub(in crate::ffi) pool: *const lgk_pool,
+    pub(in crate::ffi) tokens: *mut i32,
+    pub(in crate::ffi) capacity: usize,
+    pub(in crate::ffi) n_tokens: *mut usize,
+    pub(in crate::ffi) statuses: *mut lgk_status,
+}
+
+#[derive(Default)]
+struct Scratch {
+    /// Empty between calls, so none outlives its handle.
+    jobs: Vec<DraftJob<'static>>,
+    /// For each handle, why it has no job.
+    failures: Vec<Option<Error>>,
+}
+
+impl<H: Drafting> Batch<H> {
+    pub(in crate::ffi) unsafe fn run(&self) -> Result<()> {
+        thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
+        check_batch_size(self.n_handles)?;
+        // SAFETY: the caller's contract.
+        let statuses = unsafe { RowStatuses::new("statuses", self.statuses, self.n_handles) }?;
+        statuses.around(|statuses| {
+            with_scratch(&SCRATCH, |scratch| {
+                // SAFETY: the caller's contract.
+                unsafe { self.draft(scratch) }?;
+                let failures = scratch.failures.iter().enumerate();
+                Ok(statuses.report(failures.filter_map(|(i, error)| Some((i, error.as_ref()?)))))
+            })
+        })
+    }
+
+    unsafe fn draft(&self, Scratch { jobs, failures }: &mut Scratch) -> Result<()> {
+        let (n, capacity) = (self.n_handles, self.capacity);
+        // SAFETY: the caller's contract, and no handle is in two jobs. Each is borrowed a second
+        // time only after its job has gone.
+        unsafe {
+            let handles = slice(H::NAME, self.handles, n)?;
+            let max_lengths = optional_slice("max_lengths", self.max_lengths, n)?;
+            let tokens = Output::array("tokens", self.tokens, product("tokens", n, capacity)?)?;
+            let n_tokens = Output::array("n_tokens", self.n_tokens, n)?;
+            let pool = pool_from(self.pool)?;
+            check_distinct(H::NAME, handles)?;
+            jobs.try_reset(n)?;
+            failures.try_reset(n)?;
+            let guarded = |i: usize| exclusive("the handle", handles[i]).map(H::guarded);
+            failures.extend((0..n).map(|i| {
+                let max_len = max_lengths.map_or(capacity, |lengths| lengths[i].min(capacity));
+                let state = guarded(i).and_then(Guarded::begin_change);
+                state.map(|state| jobs.push(H::job(state, max_len))).err()
+            }));
+
+            let drafted = draft_batch(jobs, self.n_other_rows, pool);
+            let begun = || (0..n).filter(|&i| failures[i].is_none());
+            (0..n).for_each(|i| n_tokens.write(i, &[0]));
+            for (job, i) in jobs.drain(..).zip(begun()).filter(|_| drafted.is_ok()) {
+                tokens.write(i * capacity, job.draft().tokens);
+                n_tokens.write(i, &[job.draft().tokens.len()]);
+            }
+            begun().try_for_each(|i| guarded(i).map(Guarded::end_change))?;
+            drafted
+        }
+    }
+}
+
+/// Drafts for requests that are decoded together, beside `n_other_rows` rows such as a prompt's.
+/// Those with a cost curve share out the rows that are worth adding, since the cost of each depends
+/// on the others. A batch that is too small to gain from the pool stays on the calling thread.
+///
+/// Draft i starts at `tokens[i * capacity]`, and has `n_tokens[i]` tokens: at most `capacity`, and
+/// at most `max_lengths[i]`. `max_lengths` and `statuses` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_drafter_draft_batch(
+    drafters: *const *mut lgk_drafter,
+    n_drafters: usize,
+    max_lengths: *const usize,
+    n_other_rows: usize,
+    pool: *const lgk_pool,
+    tokens: *mut i32,
+    capacity: usize,
+    n_tokens: *mut usize,
+    statuses: *mut lgk_status,
+) -> lgk_status {
+    let batch = Batch {
+        handles: drafters,
+        n_handles: n_drafters,
+        max_lengths,
+        n_other_rows,
+        pool,
+        tokens,
+        capacity,
+        n_tokens,
+        statuses,
+    };
+    // SAFETY: the caller's contract.
+    guard(|| unsafe { batch.run() })
+}

@@ -1,0 +1,150 @@
+//! The calls that emit a sequence's tokens.
+
+use super::handle::{change, lgk_sequence, sequence_from};
+use crate::ffi::guard::guard;
+use crate::ffi::mask::optional_mask;
+use crate::ffi::pointers::{Output, optional_slice, slice};
+use crate::ffi::probs::lgk_token_logprob;
+use crate::ffi::rows::{CallerRows, lgk_rows};
+use crate::ffi::sampler::{finish_of, lgk_finish};
+use crate::ffi::status::{LGK_OK, lgk_status, status_of};
+use crate::ffi::versioned::{self, Filled, versioned};
+use crate::ffi::vocab::lgk_bytes;
+use crate::{Error, Rows, Step, TokenLogprob};
+
+/// What a step emitted. Its pointers stay until the sequence is changed or freed.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_step {
+    /// Set by lgk_step_init.
+    pub struct_size: usize,
+    /// The accepted part of the draft, and then one token more unless the reply ended first.
+    pub tokens: *const i32,
+    /// Their number. It is 0 only with LGK_FINISH_ERROR.
+    pub n_tokens: usize,
+    /// How many of them were the draft's.
+    pub n_accepted: usize,
+    /// The context's length. The model has not seen its last token, so the KV cache keeps one less.
+    pub n_context: usize,
+    /// Where the tokens' positions start in the sequence's logprobs.
+    pub first_position: usize,
+    /// The valid UTF-8 that `output_kind` asks for.
+    pub text: lgk_bytes,
+    /// With LGK_FINISH_ERROR, the cause. Otherwise empty.
+    pub error_message: lgk_bytes,
+    /// With LGK_FINISH_ERROR, its status. Otherwise LGK_OK.
+    pub error: lgk_status,
+    /// Once the reply has ended, steps give LGK_FINISHED until a rewind or a reset.
+    pub finish: lgk_finish,
+}
+versioned!(lgk_step through finish: lgk_finish);
+
+impl From<Step<'_>> for lgk_step {
+    fn from(step: Step) -> Self {
+        Self {
+            struct_size: 0,
+            tokens: step.tokens.as_ptr(),
+            n_tokens: step.tokens.len(),
+            n_accepted: step.n_accepted,
+            n_context: step.n_context,
+            first_position: step.first_position,
+            text: step.text.as_bytes().into(),
+            error_message: step.error.map_or("", Error::message).as_bytes().into(),
+            error: step.error.map_or(LGK_OK, status_of),
+            finish: finish_of(step.finish).0,
+        }
+    }
+}
+
+/// Readies the struct to be filled in, any number of times.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_step_init(step: *mut lgk_step, struct_size: usize) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(step, struct_size) }
+}
+
+/// Verifies a draft, which may be empty or the caller's own.
+///
+/// `rows` are the model's for the context's last token and for each of the draft's. Each is sampled
+/// just as it would be without a draft, until a token differs from the draft's; later rows are not
+/// read. `masks` is NULL, or has for each row NULL or a mask as in lgk_mask_from_ids.
+///
+/// A row with NaN or with no token left ends the reply with LGK_FINISH_ERROR, after the tokens
+/// before it. The call still returns LGK_OK: any other status means that nothing has changed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sequence_step(
+    sequence: *mut lgk_sequence,
+    draft: *const i32,
+    n_draft: usize,
+    rows: *const lgk_rows,
+    masks: *const *const u32,
+    n_mask_words: usize,
+    step: *mut lgk_step,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe {
+        change(sequence, |sequence| {
+            let (draft, rows) = (slice("draft", draft, n_draft)?, CallerRows::new(rows)?);
+            let (masks, step) = (
+                optional_slice("masks", masks, rows.n_rows())?,
+                Filled::new("step", step)?,
+            );
+            let mask_of = |index: usize| {
+                masks.map_or(Ok(None), |masks| {
+                    optional_slice("mask", masks[index], n_mask_words)
+                })
+            };
+            step.set(sequence.step_with(draft, &rows, &mask_of)?.into());
+            Ok(())
+        })
+    }
+}
+
+/// Gives the token that a step would draw from one row, with its processed logprob. Nothing
+/// changes, so a host with a grammar can mask, peek again, and then commit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sequence_peek(
+    sequence: *const lgk_sequence,
+    rows: *const lgk_rows,
+    mask: *const u32,
+    n_mask_words: usize,
+    drawn: *mut lgk_token_logprob,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (sequence, rows) = (sequence_from(sequence)?, CallerRows::new(rows)?);
+        let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
+        drawn.set(sequence.peek(rows.only()?, optional_mask(mask, n_mask_words)?)?);
+        Ok(())
+    })
+}
+
+/// Emits any token. With the row and mask that it was peeked from, that is the same as a step.
+///
+/// With NULL `rows`, as for a token that a grammar forces, its position has no values and Mirostat
+/// stays as it was. `step->n_accepted` is 1 if it is the latest draft's next token.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sequence_commit(
+    sequence: *mut lgk_sequence,
+    token: i32,
+    rows: *const lgk_rows,
+    mask: *const u32,
+    n_mask_words: usize,
+    step: *mut lgk_step,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe {
+        change(sequence, |sequence| {
+            let rows = (!rows.is_null())
+                .then(|| CallerRows::new(rows))
+                .transpose()?;
+            let row = rows.as_ref().map(CallerRows::only).transpose()?;
+            let (mask, step) = (
+                optional_mask(mask, n_mask_words)?,
+                Filled::new("step", step)?,
+            );
+            step.set(sequence.commit(token, row, mask)?.into());
+            Ok(())
+        })
+    }
+}
