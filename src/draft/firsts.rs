@@ -7,6 +7,7 @@
 use super::ngram::Ngram;
 use crate::Result;
 use crate::memory::try_to_vec;
+use crate::simd::prefetch;
 
 /// A place is stored in three bytes.
 pub(super) const MAX_PLACES: usize = 1 << 24;
@@ -81,7 +82,9 @@ impl Firsts {
     /// Starts the load that a search will need, so that several searches' cache misses overlap.
     #[inline]
     pub(super) fn warm(&self, ngram: Ngram) {
-        std::hint::black_box(self.buckets.get(self.home(ngram)).map(|bucket| bucket.tags));
+        if let Some(bucket) = self.buckets.get(self.home(ngram)) {
+            prefetch(&bucket.tags);
+        }
     }
 
     #[inline(always)]

@@ -140,14 +140,7 @@ fn pairs<S: Simd>(_simd: S, block: &super::Block) -> &[[Lanes; 2]] {
 fn prefetch_ahead<S: Simd>(simd: S, lanes: &Lanes) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse2) = simd.level().as_sse2() {
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn prefetch(sse2: Sse2, address: *const i8) {
-                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T0>(address);
-            }
-        );
         const BYTES_AHEAD: usize = 2048;
-        prefetch(sse2, lanes.as_ptr().wrapping_byte_add(BYTES_AHEAD).cast());
+        super::prefetch::prefetch_address(sse2, lanes.as_ptr().wrapping_byte_add(BYTES_AHEAD).cast());
     }
 }
