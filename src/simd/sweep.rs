@@ -141,6 +141,9 @@ fn prefetch_ahead<S: Simd>(simd: S, lanes: &Lanes) {
     #[cfg(target_arch = "x86_64")]
     if let Some(sse2) = simd.level().as_sse2() {
         const BYTES_AHEAD: usize = 2048;
-        super::prefetch::prefetch_address(sse2, lanes.as_ptr().wrapping_byte_add(BYTES_AHEAD).cast());
+        super::prefetch::prefetch_address(
+            sse2,
+            lanes.as_ptr().wrapping_byte_add(BYTES_AHEAD).cast(),
+        );
     }
 }

@@ -8,6 +8,9 @@ use crate::draft::ngram::{Ngram, common_end};
 pub(super) const LENGTHS: [usize; 5] = [1, 2, 3, 5, 10];
 pub(super) const N_LEVELS: usize = LENGTHS.len();
 
+/// Within a long copy these add time and nothing else, so they are skipped.
+pub(super) const N_SHORT_LEVELS: usize = 3;
+
 /// Only the latest occurrences count. That bounds the time and follows changes of subject.
 pub(super) const N_SEEN: usize = 8;
 
@@ -30,6 +33,10 @@ pub(super) struct Passage {
 }
 
 impl Passage {
+    pub(super) fn is_strong(&self) -> bool {
+        !self.is_edited && self.strength >= LENGTHS[N_LEVELS - 1]
+    }
+
     pub(super) fn after(self, token: TokenId) -> Self {
         let is_copied = token == self.next;
         let strength = if is_copied {
@@ -51,7 +58,9 @@ impl Passage {
 }
 
 pub(super) struct Evidence {
-    /// The levels whose suffix occurred before.
+    /// The shorter ones were not looked up.
+    pub(super) first_level: usize,
+    /// Up to here, each level's suffix occurred before.
     pub(super) n_levels: usize,
     /// What followed each level's latest occurrences, the latest first, and where.
     pub(super) successors: [[TokenId; N_SEEN]; N_LEVELS],
@@ -71,6 +80,7 @@ impl Evidence {
         passage: Passage,
     ) -> Self {
         let mut evidence = Self {
+            first_level: suffixes.first().map_or(0, |suffix| suffix.level()),
             n_levels: 0,
             successors: [[NOTHING; N_SEEN]; N_LEVELS],
             places: [[0; N_SEEN]; N_LEVELS],
@@ -104,11 +114,15 @@ impl Evidence {
                 );
             }
             places[suffix.level()] = longest.1;
-            self.n_levels += 1;
+            self.n_levels = suffix.level() + 1;
+        }
+        if self.n_levels == 0 {
+            return longest;
         }
         // All the chains take each step together and without branches, so their misses overlap.
         for age in 0..N_SEEN {
-            for (level, place) in places[..self.n_levels].iter_mut().enumerate() {
+            for level in self.levels() {
+                let place = &mut places[level];
                 let next = text[*place];
                 self.successors[level][age] = if *place > 0 { next } else { NOTHING };
                 self.places[level][age] = *place as u32;
@@ -116,7 +130,7 @@ impl Evidence {
                 *place = index.before(*place, level);
             }
             // A longer suffix has no more occurrences than the shortest.
-            if places[0] == 0 {
+            if places[self.first_level] == 0 {
                 break;
             }
         }
@@ -158,6 +172,11 @@ impl Evidence {
     }
 
     #[inline]
+    pub(super) fn levels(&self) -> std::ops::Range<usize> {
+        self.first_level..self.n_levels
+    }
+
+    #[inline]
     pub(super) fn count_of(&self, level: usize, token: TokenId) -> u8 {
         self.successors[level]
             .iter()
@@ -170,7 +189,7 @@ impl Evidence {
     pub(super) fn nominate(&self, mut offer: impl FnMut(TokenId)) {
         offer(self.match_next);
         offer(self.passage.next);
-        for level in (0..self.n_levels).rev() {
+        for level in self.levels().rev() {
             let (seen, total) = (&self.successors[level], self.totals[level]);
             let mut best = (self.count_of(level, seen[0]), seen[0]);
             offer(seen[0]);
@@ -188,7 +207,7 @@ impl Evidence {
 
     /// The latest place where `token` followed the longest suffix that it has followed.
     pub(super) fn place_of(&self, token: TokenId) -> Option<usize> {
-        let found = (0..self.n_levels).rev().find_map(|level| {
+        let found = self.levels().rev().find_map(|level| {
             let age = self.successors[level]
                 .iter()
                 .position(|&next| next == token)?;

@@ -11,10 +11,13 @@ pub(super) const N_SOURCES: usize = 2;
 /// The best few by their counts. Others would hardly ever be drafted.
 pub(super) const MAX_CANDIDATES: usize = 4;
 
+/// Nor would one with less than this share of the best one's promise.
+const LEAST_PROMISE: f32 = 0.1;
+
 // Features come in fours: one of the whole, two for each source, and one for each of its levels.
 pub(super) const N_FEATURES: usize = 4 * (1 + N_SOURCES * (2 + N_LEVELS));
 pub(super) const N_KEYS: usize = 4;
-pub(super) const N_SITUATIONS: usize = 25;
+pub(super) const N_SITUATIONS: usize = 2 * 25;
 
 pub(super) type Features = [f32; N_FEATURES];
 
@@ -67,9 +70,9 @@ static TABLES: LazyLock<Tables> = LazyLock::new(|| Tables {
     reciprocals: std::array::from_fn(|n| (n as f32).recip()),
 });
 
-/// Which of the model's sets of weights applies: it goes by how long each source's match is.
+/// Which of the model's sets of weights applies: it goes by the levels that each source matched.
 pub(super) fn situation([own, shared]: &[Evidence; N_SOURCES]) -> usize {
-    5 * own.n_levels.min(4) + shared.n_levels.min(4)
+    25 * own.first_level.min(1) + 5 * own.n_levels.min(4) + shared.n_levels.min(4)
 }
 
 /// Fills in candidates, and returns how many. `n_own` is the length of the request's text.
@@ -96,12 +99,14 @@ pub(super) fn describe(
             }
         }
     }
-    for (candidate, counted) in candidates.iter_mut().zip(&best).take(n_tokens) {
+    let is_serious = |counted: &&Counted| counted.promise > LEAST_PROMISE * best[0].promise;
+    let n_candidates = best.iter().take_while(is_serious).count();
+    for (candidate, counted) in candidates.iter_mut().zip(&best[..n_candidates]) {
         candidate.token = counted.token;
         candidate.keys = keys(evidence, counted, last_token);
         fill(&mut candidate.features, evidence, counted, n_own, tables);
     }
-    n_tokens.min(MAX_CANDIDATES)
+    n_candidates
 }
 
 #[inline]
@@ -113,7 +118,7 @@ fn count(evidence: &[Evidence; N_SOURCES], token: TokenId, tables: &Tables) -> C
     for (i, source) in evidence.iter().enumerate() {
         // Each level's estimate is the prior of the next longer one.
         let mut estimate = UNSEEN;
-        for level in 0..source.n_levels {
+        for level in source.levels() {
             let (count, prior_weight) = (source.count_of(level, token), 2 + u8::from(level == 0));
             estimate = (f32::from(count) + f32::from(prior_weight) * estimate)
                 * tables.reciprocals[usize::from(source.totals[level] + prior_weight)];
@@ -171,7 +176,8 @@ fn fill(
             followed,
         ];
         fours[1] = [when(source.passage.is_edited, followed), 0.0, 0.0, 0.0];
-        for (level, four) in fours[2..2 + source.n_levels].iter_mut().enumerate() {
+        for level in source.levels() {
+            let four = &mut fours[2 + level];
             let (count, total) = (
                 usize::from(counts[i][level]),
                 usize::from(source.totals[level]),

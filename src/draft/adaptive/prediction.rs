@@ -1,6 +1,6 @@
 //! The scored candidates for one token.
 
-use super::evidence::{Evidence, MAX_MATCH, N_LEVELS, Passage};
+use super::evidence::{Evidence, MAX_MATCH, N_LEVELS, N_SHORT_LEVELS, Passage};
 use super::features::{Candidate, MAX_CANDIDATES, N_SOURCES, describe, situation};
 use super::model::Model;
 use crate::TokenId;
@@ -44,10 +44,12 @@ impl Prediction {
         passages: [Passage; N_SOURCES],
     ) -> [Evidence; N_SOURCES] {
         let (mut suffixes, mut n_suffixes) = ([Ngram::default(); N_LEVELS], 0);
-        for suffix in sources.own.lengths().ends(context) {
+        let is_copying = passages.iter().any(Passage::is_strong);
+        let n_skipped = if is_copying { N_SHORT_LEVELS } else { 0 };
+        for suffix in sources.own.lengths().ends(context).skip(n_skipped) {
             sources.own.warm(suffix);
             sources.shared.inspect(|index| index.warm(suffix));
-            suffixes[suffix.level()] = suffix;
+            suffixes[n_suffixes] = suffix;
             n_suffixes += 1;
         }
         let suffixes = &suffixes[..n_suffixes];
