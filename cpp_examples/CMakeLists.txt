@@ -51,3 +51,4 @@ endif()
 model_test(demo)
 
 add_subdirectory(tests)
+add_subdirectory(trie)

@@ -87,6 +87,12 @@
 // The most tokens of prompt and output together.
 #define LGK_MAX_SEQUENCE 268435456
 
+// The most nodes that a trie may have, leaves included.
+#define LGK_MAX_TRIE_NODES 67108864
+
+// The most requests that a queue may keep waiting.
+#define LGK_MAX_QUEUE_CAPACITY 65536
+
 // Bans the last token of each sequence whenever the output ends with the rest of it.
 //
 // Threads: any number may use it through const pointers, or one may change it.
@@ -113,6 +119,23 @@ typedef struct lgk_pool lgk_pool;
 //
 // Threads: any number may use it through const pointers, or one may change it.
 typedef struct lgk_sampler lgk_sampler;
+
+// A vocabulary arranged by its bytes: a node for each distinct prefix of a token, the empty one
+// included, and a leaf for each token. Special tokens and empty ones are leaves under the root.
+//
+// Threads: it never changes, so any number may use it at once.
+typedef struct lgk_trie lgk_trie;
+
+// lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
+// Every request that is accepted gets one answer, and a bad one fails alone.
+//
+// Threads: any number may use it at once. A forked child cannot use its parent's.
+typedef struct lgk_trie_queue lgk_trie_queue;
+
+// An answer to come, and then its values.
+//
+// Threads: one at a time, which need not be the one that submitted it.
+typedef struct lgk_trie_request lgk_trie_request;
 
 // Each token's bytes and kind.
 //
@@ -507,6 +530,122 @@ typedef struct {
     int32_t stop_index;
 } lgk_sampler_state;
 
+// How to build a trie. Set both spellings or neither; one is set if its `data` is not NULL.
+typedef struct {
+    // Set by lgk_trie_options_init.
+    size_t struct_size;
+    // The bytes of a token to respell, which then counts as EOS whatever its kind. Of several
+    // with these bytes it is the first EOS, else the first special one, else the first.
+    lgk_bytes old_eos;
+    // The bytes to place it under. They are not empty, and no token has them.
+    lgk_bytes new_eos;
+} lgk_trie_options;
+
+// A node's index among the values of lgk_trie_reduce. The numbering may change between versions
+// of the library, so ask the trie for it.
+typedef uint32_t lgk_trie_node;
+
+// What lgk_trie_get_node tells of a node.
+typedef struct {
+    // Set by lgk_trie_node_info_init.
+    size_t struct_size;
+    // The bytes that lead to it, which stay until the trie is freed. A leaf has its parent's.
+    lgk_bytes prefix;
+    // The number of its children.
+    size_t n_children;
+    // The number of leaves at or below it.
+    size_t n_tokens;
+    // LGK_TRIE_NO_NODE for the root.
+    lgk_trie_node parent;
+    // A leaf's token, or -1.
+    int32_t token;
+} lgk_trie_node_info;
+
+// What the numbers in a trie's rows are. A row has exactly one for each token of the trie, unless
+// it is of candidates.
+typedef uint32_t lgk_trie_input;
+
+// What a node holds of its children's values.
+typedef uint32_t lgk_trie_reduction;
+
+// What follows a prefix, given that the next token starts with it. The slots sum to 1.
+typedef struct {
+    // Set by lgk_next_bytes_init.
+    size_t struct_size;
+    // The token goes on with this byte.
+    float bytes[256];
+    // The token is text, and is exactly the prefix.
+    float end_of_token;
+    // The token is EOS. That takes the empty prefix, or EOS's new spelling.
+    float eos;
+    // The token is another special one. That takes the empty prefix.
+    float special;
+    // Set to 0.
+    uint32_t reserved;
+} lgk_next_bytes;
+
+// Which tokens a healing mask allows.
+typedef uint32_t lgk_healing;
+
+// What lgk_trie_write_dot draws. The default is the whole trie, without masses.
+typedef struct {
+    // Set by lgk_trie_dot_options_init.
+    size_t struct_size;
+    // The drawing starts at this prefix. Default empty.
+    lgk_bytes prefix;
+    // NULL, or a row of lgk_trie_reduce's values. Each is shown, and shades its node.
+    const float *masses;
+    // Their number: 0, or lgk_trie_n_nodes.
+    size_t n_masses;
+    // Leaves out prefixes that are more than this many bytes longer than `prefix`. Default
+    // SIZE_MAX.
+    size_t max_depth;
+    // If above 0, leaves out nodes with less mass. Default 0.
+    float min_mass;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_trie_dot_options;
+
+// Where a queue's batches are computed. These give the same values, bit for bit.
+typedef uint32_t lgk_trie_backend;
+
+// A queue's settings.
+typedef struct {
+    // Set by lgk_trie_queue_options_init.
+    size_t struct_size;
+    // How many requests may wait, and so the largest batch. Default 64. Each takes a float for
+    // every node, and the queue keeps up to this many such buffers for reuse.
+    size_t capacity;
+    // From 1 to LGK_MAX_THREADS for the parallel backend, and otherwise 0, the default.
+    size_t n_threads;
+    // Default LGK_TRIE_BACKEND_SEQUENTIAL.
+    lgk_trie_backend backend;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_trie_queue_options;
+
+// What a queue has done so far.
+typedef struct {
+    // Set by lgk_trie_queue_stats_init.
+    size_t struct_size;
+    // The requests that the worker has yet to take.
+    size_t n_waiting;
+    // The requests that it has taken.
+    uint64_t n_taken;
+    // The batches that it took them in.
+    uint64_t n_batches;
+} lgk_trie_queue_stats;
+
+// Receives an answer, on the queue's worker. `values` has one for each node, and stays until the
+// callback returns. On failure it is NULL, and lgk_last_error() names the cause.
+//
+// Later answers wait for it, so it should be quick. It may submit, but not wait for a request,
+// and it must not throw.
+typedef void (*lgk_trie_callback)(void *user_data,
+                                  lgk_status status,
+                                  const float *values,
+                                  size_t n_values);
+
 // Success.
 #define LGK_OK 0
 
@@ -533,6 +672,18 @@ typedef struct {
 
 // The reply has ended, so the sampler takes no more tokens until it is reset.
 #define LGK_FINISHED 8
+
+// A weight is NaN, or cannot be part of a sum.
+#define LGK_INVALID_WEIGHTS 9
+
+// No token with any probability starts with the prefix.
+#define LGK_NO_MASS 10
+
+// A queue has no room for another request just now.
+#define LGK_QUEUE_FULL 11
+
+// A queue has been shut down.
+#define LGK_QUEUE_CLOSED 12
 
 // Any CPU.
 #define LGK_SIMD_PORTABLE 0
@@ -687,6 +838,34 @@ typedef struct {
 
 // `context_length`.
 #define LGK_FINISH_CONTEXT_LENGTH 5
+
+// Stands where there is no such node.
+#define LGK_TRIE_NO_NODE 4294967295
+
+// Logits. A token's weight is its probability.
+#define LGK_TRIE_LOGITS 0
+
+// Weights, which need not sum to 1. They cannot come as LGK_DTYPE_CANDIDATES.
+#define LGK_TRIE_WEIGHTS 1
+
+// Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
+#define LGK_TRIE_SUM 0
+
+// Their maximum. Weights are anything but NaN.
+#define LGK_TRIE_MAX 1
+
+// Those that start with the prefix, and those of a byte or more that the prefix starts with.
+// After one of the second sort, the rest of the prefix is still to be healed.
+#define LGK_HEALING_CONSISTENT 0
+
+// Only those that start with the prefix.
+#define LGK_HEALING_COVERING 1
+
+// On the worker, which answers each request as soon as it is done.
+#define LGK_TRIE_BACKEND_SEQUENTIAL 0
+
+// On `n_threads` more threads, which share out each batch.
+#define LGK_TRIE_BACKEND_PARALLEL 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -1090,6 +1269,171 @@ lgk_status lgk_sampler_apply(const lgk_sampler *sampler,
                              size_t n_mask_words,
                              float *logits,
                              size_t n_vocab);
+
+// Sets the defaults.
+lgk_status lgk_trie_options_init(lgk_trie_options *options, size_t struct_size);
+
+// Builds the trie. NULL `options` has the defaults.
+lgk_status lgk_trie_new(const lgk_vocab *vocab, const lgk_trie_options *options, lgk_trie **trie);
+
+// Frees the handle. Queues that were made from it keep working.
+void lgk_trie_free(lgk_trie *trie);
+
+// The number of tokens, and so of leaves, or 0 for NULL.
+size_t lgk_trie_n_tokens(const lgk_trie *trie);
+
+// The number of nodes, leaves included, or 0 for NULL.
+size_t lgk_trie_n_nodes(const lgk_trie *trie);
+
+// Readies the struct to be filled in.
+lgk_status lgk_trie_node_info_init(lgk_trie_node_info *info, size_t struct_size);
+
+// Gives a prefix's node, or LGK_TRIE_NO_NODE if no token starts with it. The empty prefix gives
+// the root.
+lgk_status lgk_trie_find(const lgk_trie *trie,
+                         const char *prefix,
+                         size_t prefix_size,
+                         lgk_trie_node *node);
+
+// Gives a token's leaf.
+lgk_status lgk_trie_leaf(const lgk_trie *trie, int32_t id, lgk_trie_node *leaf);
+
+// Gives the node of this one's prefix followed by `byte`, or LGK_TRIE_NO_NODE.
+lgk_status lgk_trie_child(const lgk_trie *trie,
+                          lgk_trie_node node,
+                          uint8_t byte,
+                          lgk_trie_node *child);
+
+// Lists a node's children: leaves in order of token id, and then longer prefixes in order of
+// their last byte. `n_children` is set even if they do not fit.
+lgk_status lgk_trie_children(const lgk_trie *trie,
+                             lgk_trie_node node,
+                             lgk_trie_node *children,
+                             size_t capacity,
+                             size_t *n_children);
+
+// Gives a node's prefix, parent, token and counts.
+lgk_status lgk_trie_get_node(const lgk_trie *trie, lgk_trie_node node, lgk_trie_node_info *info);
+
+// Writes a value for every node, for each row. A leaf holds its token's weight.
+//
+// `values` has room for n_rows * row_capacity floats, and `row_capacity` is at least
+// lgk_trie_n_nodes. `statuses` is NULL or has room for n_rows. A bad row fails alone: its values
+// are left as they were, and the call returns the status of the first such row.
+lgk_status lgk_trie_reduce(const lgk_trie *trie,
+                           const lgk_rows *rows,
+                           lgk_trie_input input,
+                           lgk_trie_reduction reduction,
+                           const lgk_pool *pool,
+                           float *values,
+                           size_t row_capacity,
+                           lgk_status *statuses);
+
+// Readies the struct to be filled in.
+lgk_status lgk_next_bytes_init(lgk_next_bytes *next, size_t struct_size);
+
+// Sums one row's weights of the tokens that start with `prefix`, which gives 0 if none does. Of
+// weights, only those are read and checked. Logits take one pass over the row, for the normaliser.
+lgk_status lgk_trie_prefix_mass(const lgk_trie *trie,
+                                const lgk_rows *row,
+                                lgk_trie_input input,
+                                const char *prefix,
+                                size_t prefix_size,
+                                double *mass);
+
+// Gives the distribution of what follows `prefix` within the next token, or LGK_NO_MASS. Only the
+// tokens that start with it are read and checked, so logits give a precise answer however
+// unlikely the prefix is. A row of candidates is read whole.
+lgk_status lgk_trie_next_bytes(const lgk_trie *trie,
+                               const lgk_rows *row,
+                               lgk_trie_input input,
+                               const char *prefix,
+                               size_t prefix_size,
+                               lgk_next_bytes *next);
+
+// Writes the mask of the tokens that fit `prefix`, as lgk_sampler_sample takes it. The empty
+// prefix allows every token. `mask` has (n_tokens + 31) / 32 words or more. `n_allowed` is NULL,
+// or receives the number of tokens allowed, which may be 0.
+lgk_status lgk_trie_healing_mask(const lgk_trie *trie,
+                                 const char *prefix,
+                                 size_t prefix_size,
+                                 lgk_healing healing,
+                                 uint32_t *mask,
+                                 size_t n_mask_words,
+                                 size_t *n_allowed);
+
+// Writes the reachability matrix in CSR form. It has a row for each token and a column for each
+// node, with 1 where the node is the token's leaf or an ancestor of it, so a row of weights times
+// it is every node's sum. Only the places of the ones are written; all are below 2^31.
+//
+// `row_starts` receives n_tokens + 1 items. `columns` receives `n_ones`, rising within each row.
+// `n_ones` is set even if they do not fit, so a first call can give both arrays as NULL and 0.
+lgk_status lgk_trie_write_reachability(const lgk_trie *trie,
+                                       uint32_t *row_starts,
+                                       size_t row_starts_capacity,
+                                       uint32_t *columns,
+                                       size_t columns_capacity,
+                                       size_t *n_ones);
+
+// Sets the defaults.
+lgk_status lgk_trie_dot_options_init(lgk_trie_dot_options *options, size_t struct_size);
+
+// Draws the trie in Graphviz's DOT language, as UTF-8 without a final NUL. NULL `options` has the
+// defaults. `size` is set even if the text does not fit.
+lgk_status lgk_trie_write_dot(const lgk_trie *trie,
+                              const lgk_trie_dot_options *options,
+                              char *text,
+                              size_t capacity,
+                              size_t *size);
+
+// Sets the defaults.
+lgk_status lgk_trie_queue_options_init(lgk_trie_queue_options *options, size_t struct_size);
+
+// Readies the struct to be filled in.
+lgk_status lgk_trie_queue_stats_init(lgk_trie_queue_stats *stats, size_t struct_size);
+
+// Starts the worker, and the backend's threads. NULL `options` has the defaults.
+lgk_status lgk_trie_queue_new(const lgk_trie *trie,
+                              const lgk_trie_queue_options *options,
+                              lgk_trie_queue **queue);
+
+// Shuts the queue down and frees it. Its requests keep their answers.
+void lgk_trie_queue_free(lgk_trie_queue *queue);
+
+// Refuses new requests with LGK_QUEUE_CLOSED, and returns once every accepted one has its answer
+// and the threads have ended. From a callback it returns at once, and the rest follows.
+lgk_status lgk_trie_queue_shutdown(const lgk_trie_queue *queue);
+
+// Copies one row and returns at once, with a request to wait for or poll. LGK_QUEUE_FULL,
+// LGK_QUEUE_CLOSED and a row of the wrong shape fail here; a bad value fails the request.
+lgk_status lgk_trie_queue_submit(const lgk_trie_queue *queue,
+                                 const lgk_rows *row,
+                                 lgk_trie_input input,
+                                 lgk_trie_reduction reduction,
+                                 lgk_trie_request **request);
+
+// lgk_trie_queue_submit with a callback in place of a request. It is called once if this returns
+// LGK_OK, perhaps before that, and otherwise never. `user_data` is kept until then.
+lgk_status lgk_trie_queue_submit_callback(const lgk_trie_queue *queue,
+                                          const lgk_rows *row,
+                                          lgk_trie_input input,
+                                          lgk_trie_reduction reduction,
+                                          lgk_trie_callback callback,
+                                          void *user_data);
+
+// Tells what the queue has done so far.
+lgk_status lgk_trie_queue_get_stats(const lgk_trie_queue *queue, lgk_trie_queue_stats *stats);
+
+// Sets `is_done` to 1 if the answer has come, good or bad, and otherwise to 0. It waits up to
+// `timeout_us` microseconds for it; 0 returns at once.
+lgk_status lgk_trie_request_poll(lgk_trie_request *request, uint64_t timeout_us, uint32_t *is_done);
+
+// Waits for the answer, and returns its status, as often as it is asked. `values` has one for
+// each node, and stays until the request is freed. `n_values` may be NULL.
+lgk_status lgk_trie_request_wait(lgk_trie_request *request, const float **values, size_t *n_values);
+
+// Frees the request without waiting. An answer that has yet to come is discarded.
+void lgk_trie_request_free(lgk_trie_request *request);
 
 #ifdef __cplusplus
 }  // extern "C"

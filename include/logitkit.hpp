@@ -7,6 +7,7 @@
 #include "logitkit/logprobs.hpp"
 #include "logitkit/probs.hpp"
 #include "logitkit/sampler.hpp"
+#include "logitkit/trie.hpp"
 #include "logitkit/vocab.hpp"
 
 #endif

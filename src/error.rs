@@ -25,6 +25,14 @@ pub enum ErrorKind {
     Unsupported,
     /// The reply has ended, so the sampler takes no more tokens.
     Finished,
+    /// A weight is NaN, or cannot be part of a sum.
+    InvalidWeights,
+    /// No token with any probability starts with the prefix.
+    NoMass,
+    /// A queue has no room for another request just now.
+    QueueFull,
+    /// A queue has been shut down.
+    QueueClosed,
     /// A bug in this crate, caught at the C boundary.
     Internal,
 }

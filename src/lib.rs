@@ -5,6 +5,7 @@
 //! - [`Logprobs`] stores a reply's logprobs in flat arrays, and writes them as JSON with the text
 //!   of a [`Vocab`].
 //! - [`Sampler`] draws a sequence's tokens, records their logprobs, and gives its text up to a stop.
+//! - [`trie`] sums the probability of every byte prefix of the next token.
 //!
 //! C and C++ hosts use `include/logitkit.h`, which exposes the same parts.
 
@@ -23,6 +24,8 @@ mod vocab;
 mod logprobs;
 
 mod sample;
+
+pub mod trie;
 
 #[allow(unsafe_code)]
 pub mod ffi;

@@ -53,6 +53,8 @@ mod sampler;
 
 mod sample;
 
+mod trie;
+
 pub use bad_words::*;
 pub use bias::*;
 pub use choices::*;
@@ -69,4 +71,5 @@ pub use rows::*;
 pub use sample::*;
 pub use sampler::*;
 pub use status::*;
+pub use trie::*;
 pub use vocab::*;

@@ -25,6 +25,14 @@ pub const LGK_INTERNAL_ERROR: lgk_status = 7;
 
 /// The reply has ended, so the sampler takes no more tokens until it is reset.
 pub const LGK_FINISHED: lgk_status = 8;
+/// A weight is NaN, or cannot be part of a sum.
+pub const LGK_INVALID_WEIGHTS: lgk_status = 9;
+/// No token with any probability starts with the prefix.
+pub const LGK_NO_MASS: lgk_status = 10;
+/// A queue has no room for another request just now.
+pub const LGK_QUEUE_FULL: lgk_status = 11;
+/// A queue has been shut down.
+pub const LGK_QUEUE_CLOSED: lgk_status = 12;
 
 pub(super) fn status_of(error: &Error) -> lgk_status {
     match error.kind() {
@@ -35,6 +43,10 @@ pub(super) fn status_of(error: &Error) -> lgk_status {
         ErrorKind::OutOfMemory => LGK_OUT_OF_MEMORY,
         ErrorKind::Unsupported => LGK_UNSUPPORTED,
         ErrorKind::Finished => LGK_FINISHED,
+        ErrorKind::InvalidWeights => LGK_INVALID_WEIGHTS,
+        ErrorKind::NoMass => LGK_NO_MASS,
+        ErrorKind::QueueFull => LGK_QUEUE_FULL,
+        ErrorKind::QueueClosed => LGK_QUEUE_CLOSED,
         ErrorKind::Internal => LGK_INTERNAL_ERROR,
     }
 }

@@ -7,7 +7,7 @@ pub(crate) mod row;
 pub(crate) mod scale;
 mod scan;
 pub(crate) mod score;
-mod softmax;
+pub(crate) mod softmax;
 pub(crate) mod source;
 pub(crate) mod sweep;
 

@@ -1,4 +1,4 @@
-//! The only threads that the library ever starts.
+//! Threads that share out the rows of a batch.
 
 use std::thread::{Builder, JoinHandle};
 

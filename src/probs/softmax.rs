@@ -48,7 +48,7 @@ pub fn softmax_in_place(
 
 type RowWork<'a> = dyn Fn(&mut Scanner, usize, &mut [f32]) -> Result<()> + Sync + 'a;
 
-fn for_each_row(
+pub(crate) fn for_each_row(
     mut rows: ArrayViewMut2<f32>,
     pool: Option<&Pool>,
     work: &RowWork,

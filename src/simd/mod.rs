@@ -11,6 +11,7 @@ mod mask;
 mod select;
 mod sweep;
 mod weigh;
+mod weights;
 
 pub use level::SimdLevel;
 
@@ -25,6 +26,7 @@ pub(crate) use weigh::{
     block_gap_powers, block_mass, block_moments, rescale, rough_total_below, sum_and_counts_above,
     total,
 };
+pub(crate) use weights::{largest_bits, largest_magnitude_bits, max_or_nan, precise_sum};
 
 pub(crate) const LANES: usize = 16;
 /// Logits in a block: the unit that has a maximum and a mass, and is visited or skipped whole.

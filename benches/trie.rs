@@ -1,0 +1,168 @@
+//! The token trie on o200k_base, beside sprs's sparse products and the plain ways to build and to
+//! query one. Our side goes through the C ABI, and every comparison first checks that both agree.
+
+#[path = "trie/heap.rs"]
+mod heap;
+#[path = "trie/o200k.rs"]
+mod o200k;
+#[path = "trie/ours.rs"]
+mod ours;
+#[path = "trie/plain.rs"]
+mod plain;
+#[path = "trie/sparse.rs"]
+mod sparse;
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use logitkit::ffi::*;
+use logitkit::ndarray::Array2;
+use logitkit::trie::Trie;
+use logitkit::{Scale, Scanner};
+use logitkit_benches::{Session, Workload, real};
+
+use o200k::O200k;
+use ours::{CTrie, CVocab};
+use sparse::Sparse;
+
+const BATCH: usize = 32;
+
+fn time<R>(work: impl FnOnce() -> R) -> Duration {
+    let start = Instant::now();
+    let _result = black_box(work());
+    start.elapsed()
+}
+
+/// The peers sum in f32, one term after another.
+fn assert_agree<'a>(ours: &[f32], theirs: impl IntoIterator<Item = &'a f32>) {
+    for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+        assert!(
+            (ours - theirs).abs() <= 5e-3 * ours + 1e-30,
+            "at {index}: {ours} and {theirs}"
+        );
+    }
+}
+
+fn softmax(logits: &[f32]) -> Vec<f32> {
+    let mut row = logits.to_vec();
+    Scanner::new()
+        .normalise(&mut row, Scale::Probability)
+        .unwrap();
+    row
+}
+
+fn build(session: &mut Session, o200k: &O200k, vocab: &CVocab) {
+    let (trie, heap) = heap::measure(|| CTrie::new(vocab));
+    let (plain, plain_heap) = heap::measure(|| plain::build(&o200k.vocab));
+    assert_eq!(trie.n_nodes(), plain.len());
+    eprintln!(
+        "{} nodes. Ours {heap}; a trie of hash maps {plain_heap}",
+        trie.n_nodes()
+    );
+    drop(plain);
+    session.compare(
+        "trie_build",
+        || time(|| CTrie::new(vocab)),
+        || time(|| plain::build(&o200k.vocab)),
+    );
+}
+
+fn all_nodes(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
+    let weights: Vec<_> = logits.iter().map(|row| softmax(row)).collect();
+    let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
+    let product = sparse.fastest_for_one(&weights[0], &mut theirs);
+    trie.sum(&weights[0], 1, LGK_TRIE_WEIGHTS, &mut ours);
+    product(sparse, &weights[0], &mut theirs);
+    assert_agree(&ours, &theirs);
+
+    let weights = Workload::in_cache(weights);
+    session.compare(
+        "all_nodes",
+        || weights.pass(|row, _| trie.sum(row, 1, LGK_TRIE_WEIGHTS, &mut ours)),
+        || weights.pass(|row, _| product(sparse, row, &mut theirs)),
+    );
+    // The peer has our softmax.
+    let (logits, mut probabilities) = (Workload::in_cache(logits.to_vec()), logits[0].clone());
+    let mut scanner = Scanner::new();
+    session.compare(
+        "all_nodes_from_logits",
+        || logits.pass(|row, _| trie.sum(row, 1, LGK_TRIE_LOGITS, &mut ours)),
+        || {
+            logits.pass(|row, _| {
+                let scan = scanner.scan(row, Scale::Probability).unwrap();
+                scan.write_all(&mut probabilities).unwrap();
+                product(sparse, &probabilities, &mut theirs);
+            })
+        },
+    );
+}
+
+/// The peer has its input and output transposed for free, so that it can vectorise across rows.
+fn batch(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
+    let weights: Vec<_> = logits.iter().flat_map(|row| softmax(row)).collect();
+    let (n_tokens, n_nodes) = (logits[0].len(), trie.n_nodes());
+    let columns = Array2::from_shape_fn((n_tokens, BATCH), |(token, row)| {
+        weights[row * n_tokens + token]
+    });
+    let (mut ours, mut theirs) = (vec![0.0; BATCH * n_nodes], Array2::zeros((n_nodes, BATCH)));
+    let product = sparse.fastest_for_many(&columns, &mut theirs);
+    trie.sum(&weights, BATCH, LGK_TRIE_WEIGHTS, &mut ours);
+    product(sparse, &columns, &mut theirs);
+    assert_agree(&ours, theirs.t());
+    session.compare(
+        "batch32",
+        || time(|| trie.sum(&weights, BATCH, LGK_TRIE_WEIGHTS, &mut ours)) / BATCH as u32,
+        || time(|| product(sparse, &columns, &mut theirs)) / BATCH as u32,
+    );
+}
+
+/// Each query has a row of its own, fresh from the model.
+fn next_bytes(session: &mut Session, trie: &CTrie, o200k: &O200k, logits: &[Vec<f32>]) {
+    let weights: Vec<_> = logits.iter().map(|row| softmax(row)).collect();
+    let (real_prefixes, sorted) = (o200k.two_byte_prefixes(), plain::Sorted::new(&o200k.vocab));
+    let (rows, logits) = (
+        Workload::in_cache(weights),
+        Workload::in_cache(logits.to_vec()),
+    );
+    let cases = [
+        ("next_byte", &real_prefixes[..], &rows, LGK_TRIE_WEIGHTS),
+        (
+            "next_byte_from_logits",
+            &real_prefixes,
+            &logits,
+            LGK_TRIE_LOGITS,
+        ),
+        ("next_byte_at_root", &[&[][..]], &rows, LGK_TRIE_WEIGHTS),
+    ];
+    for (name, prefixes, rows, input) in cases {
+        let peer = |row: &[f32], prefix| sorted.next_bytes(row, input == LGK_TRIE_LOGITS, prefix);
+        for prefix in prefixes {
+            let row = &rows.rows[0];
+            assert_agree(
+                &trie.next_bytes(row, input, prefix).bytes,
+                &peer(row, prefix),
+            );
+        }
+        let (mut ours, mut theirs) = (prefixes.iter().cycle(), prefixes.iter().cycle());
+        session.compare(
+            name,
+            || rows.pass(|row, _| _ = black_box(trie.next_bytes(row, input, ours.next().unwrap()))),
+            || rows.pass(|row, _| _ = black_box(peer(row, theirs.next().unwrap()))),
+        );
+    }
+}
+
+fn main() {
+    let mut session = Session::from_args();
+    let o200k = O200k::load();
+    let vocab = CVocab::new(&o200k.vocab);
+    let trie = CTrie::new(&vocab);
+    let sparse = Sparse::new(Trie::new(&o200k.vocab).unwrap().reachability().unwrap());
+    let logits = real().resized(o200k.vocab.n_tokens());
+
+    all_nodes(&mut session, &trie, &sparse, &logits[..BATCH]);
+    batch(&mut session, &trie, &sparse, &logits[..BATCH]);
+    next_bytes(&mut session, &trie, &o200k, &logits);
+    build(&mut session, &o200k, &vocab);
+    session.finish();
+}

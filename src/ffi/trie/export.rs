@@ -1,0 +1,115 @@
+//! The trie in forms for other programs: a sparse matrix, and a drawing.
+
+use std::ffi::c_char;
+
+use super::handle::{lgk_trie, trie_from};
+use crate::ffi::guard::guard;
+use crate::ffi::pointers::{Output, check_capacity, slice, write_list};
+use crate::ffi::status::lgk_status;
+use crate::ffi::versioned::{self, check_reserved, versioned};
+use crate::ffi::vocab::lgk_bytes;
+use crate::trie::DotOptions;
+
+/// Writes the reachability matrix in CSR form. It has a row for each token and a column for each
+/// node, with 1 where the node is the token's leaf or an ancestor of it, so a row of weights times
+/// it is every node's sum. Only the places of the ones are written; all are below 2^31.
+///
+/// `row_starts` receives n_tokens + 1 items. `columns` receives `n_ones`, rising within each row.
+/// `n_ones` is set even if they do not fit, so a first call can give both arrays as NULL and 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_write_reachability(
+    trie: *const lgk_trie,
+    row_starts: *mut u32,
+    row_starts_capacity: usize,
+    columns: *mut u32,
+    columns_capacity: usize,
+    n_ones: *mut usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let trie = trie_from(trie)?;
+        let row_starts = Output::array("row_starts", row_starts, row_starts_capacity)?;
+        let columns = Output::array("columns", columns, columns_capacity)?;
+        let needed = trie.n_reachable();
+        Output::one("n_ones", n_ones)?.set(needed);
+        check_capacity(
+            "row_starts_capacity",
+            row_starts_capacity,
+            trie.n_tokens() + 1,
+        )?;
+        check_capacity("columns_capacity", columns_capacity, needed)?;
+        let matrix = trie.reachability()?;
+        row_starts.write(0, matrix.indptr().raw_storage());
+        columns.write(0, matrix.indices());
+        Ok(())
+    })
+}
+
+/// What lgk_trie_write_dot draws. The default is the whole trie, without masses.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_trie_dot_options {
+    /// Set by lgk_trie_dot_options_init.
+    pub struct_size: usize,
+    /// The drawing starts at this prefix. Default empty.
+    pub prefix: lgk_bytes,
+    /// NULL, or a row of lgk_trie_reduce's values. Each is shown, and shades its node.
+    pub masses: *const f32,
+    /// Their number: 0, or lgk_trie_n_nodes.
+    pub n_masses: usize,
+    /// Leaves out prefixes that are more than this many bytes longer than `prefix`. Default
+    /// SIZE_MAX.
+    pub max_depth: usize,
+    /// If above 0, leaves out nodes with less mass. Default 0.
+    pub min_mass: f32,
+    /// Must be 0.
+    pub reserved: u32,
+}
+
+versioned!(lgk_trie_dot_options through reserved: u32, fn initial() -> Self {
+    Self {
+        struct_size: 0,
+        prefix: lgk_bytes { data: std::ptr::null(), size: 0 },
+        masses: std::ptr::null(),
+        n_masses: 0,
+        max_depth: usize::MAX,
+        min_mass: 0.0,
+        reserved: 0,
+    }
+});
+
+/// Sets the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_dot_options_init(
+    options: *mut lgk_trie_dot_options,
+    struct_size: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(options, struct_size) }
+}
+
+/// Draws the trie in Graphviz's DOT language, as UTF-8 without a final NUL. NULL `options` has the
+/// defaults. `size` is set even if the text does not fit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_write_dot(
+    trie: *const lgk_trie,
+    options: *const lgk_trie_dot_options,
+    text: *mut c_char,
+    capacity: usize,
+    size: *mut usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (trie, size) = (trie_from(trie)?, Output::one("size", size)?);
+        let options = versioned::read_or_initial("options", options)?;
+        check_reserved("options", options.reserved)?;
+        let masses = slice("options.masses", options.masses, options.n_masses)?;
+        let dot = trie.to_dot(&DotOptions {
+            prefix: options.prefix.get("options.prefix")?,
+            masses: (!options.masses.is_null()).then_some(masses),
+            max_depth: options.max_depth,
+            min_mass: options.min_mass,
+        })?;
+        write_list("text", dot.as_bytes(), text.cast(), capacity, &size)
+    })
+}

@@ -1,0 +1,24 @@
+//! The token trie.
+
+// In the order of the header.
+mod handle;
+
+mod nodes;
+
+mod reduce;
+
+mod prefixes;
+
+mod export;
+
+mod queue;
+
+mod request;
+
+pub use export::*;
+pub use handle::*;
+pub use nodes::*;
+pub use prefixes::*;
+pub use queue::*;
+pub use reduce::*;
+pub use request::*;

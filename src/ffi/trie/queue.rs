@@ -1,0 +1,258 @@
+//! The queue that batches concurrent callers' rows.
+
+use std::ffi::c_void;
+
+use super::handle::{lgk_trie, trie_from};
+use super::reduce::{input_from, lgk_trie_input, lgk_trie_reduction, reduction_from};
+use super::request::lgk_trie_request;
+use crate::Result;
+use crate::error::{ensure, invalid};
+use crate::ffi::guard::guard;
+use crate::ffi::pointers::{create, free, reference};
+use crate::ffi::rows::{CallerRows, lgk_rows};
+use crate::ffi::status::lgk_status;
+use crate::ffi::versioned::{self, Filled, check_reserved, versioned};
+use crate::trie::{Backend, NodeValues, Queue, QueueOptions};
+
+/// The most requests that a queue may keep waiting.
+pub const LGK_MAX_QUEUE_CAPACITY: usize = 65_536;
+const _: () = assert!(LGK_MAX_QUEUE_CAPACITY == crate::trie::MAX_QUEUE_CAPACITY);
+
+/// lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
+/// Every request that is accepted gets one answer, and a bad one fails alone.
+///
+/// Threads: any number may use it at once. A forked child cannot use its parent's.
+pub struct lgk_trie_queue(Queue);
+
+/// Where a queue's batches are computed. These give the same values, bit for bit.
+pub type lgk_trie_backend = u32;
+/// On the worker, which answers each request as soon as it is done.
+pub const LGK_TRIE_BACKEND_SEQUENTIAL: lgk_trie_backend = 0;
+/// On `n_threads` more threads, which share out each batch.
+pub const LGK_TRIE_BACKEND_PARALLEL: lgk_trie_backend = 1;
+
+/// A queue's settings.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_trie_queue_options {
+    /// Set by lgk_trie_queue_options_init.
+    pub struct_size: usize,
+    /// How many requests may wait, and so the largest batch. Default 64. Each takes a float for
+    /// every node, and the queue keeps up to this many such buffers for reuse.
+    pub capacity: usize,
+    /// From 1 to LGK_MAX_THREADS for the parallel backend, and otherwise 0, the default.
+    pub n_threads: usize,
+    /// Default LGK_TRIE_BACKEND_SEQUENTIAL.
+    pub backend: lgk_trie_backend,
+    /// Must be 0.
+    pub reserved: u32,
+}
+
+versioned!(lgk_trie_queue_options through reserved: u32, fn initial() -> Self {
+    Self {
+        struct_size: 0,
+        capacity: QueueOptions::default().capacity,
+        n_threads: 0,
+        backend: LGK_TRIE_BACKEND_SEQUENTIAL,
+        reserved: 0,
+    }
+});
+
+fn backend_from(options: &lgk_trie_queue_options) -> Result<Backend> {
+    let n_threads = options.n_threads;
+    match options.backend {
+        LGK_TRIE_BACKEND_SEQUENTIAL => {
+            ensure!(
+                n_threads == 0,
+                "options.n_threads is {n_threads}; the sequential backend takes 0"
+            );
+            Ok(Backend::Sequential)
+        }
+        LGK_TRIE_BACKEND_PARALLEL => Ok(Backend::Parallel { n_threads }),
+        other => Err(invalid!(
+            "options.backend is {other}, which is no LGK_TRIE_BACKEND_ constant"
+        )),
+    }
+}
+
+/// What a queue has done so far.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_trie_queue_stats {
+    /// Set by lgk_trie_queue_stats_init.
+    pub struct_size: usize,
+    /// The requests that the worker has yet to take.
+    pub n_waiting: usize,
+    /// The requests that it has taken.
+    pub n_taken: u64,
+    /// The batches that it took them in.
+    pub n_batches: u64,
+}
+versioned!(lgk_trie_queue_stats through n_batches: u64);
+
+/// Receives an answer, on the queue's worker. `values` has one for each node, and stays until the
+/// callback returns. On failure it is NULL, and lgk_last_error() names the cause.
+///
+/// Later answers wait for it, so it should be quick. It may submit, but not wait for a request,
+/// and it must not throw.
+pub type lgk_trie_callback = Option<
+    unsafe extern "C" fn(
+        user_data: *mut c_void,
+        status: lgk_status,
+        values: *const f32,
+        n_values: usize,
+    ),
+>;
+
+struct Callback {
+    function: unsafe extern "C" fn(*mut c_void, lgk_status, *const f32, usize),
+    user_data: *mut c_void,
+}
+
+// SAFETY: the caller gives `user_data` knowing that the callback runs on the worker.
+unsafe impl Send for Callback {}
+
+impl Callback {
+    fn call(self, answer: Result<NodeValues>) {
+        let (mut values, mut n_values) = (std::ptr::null(), 0);
+        let status = guard(|| {
+            let found = answer.as_ref().map_err(Clone::clone)?;
+            (values, n_values) = (found.as_ptr(), found.len());
+            Ok(())
+        });
+        // SAFETY: the caller vouched for the function and its data, and `answer` outlives the call.
+        unsafe { (self.function)(self.user_data, status, values, n_values) }
+    }
+}
+
+/// Sets the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_options_init(
+    options: *mut lgk_trie_queue_options,
+    struct_size: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(options, struct_size) }
+}
+
+/// Readies the struct to be filled in.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_stats_init(
+    stats: *mut lgk_trie_queue_stats,
+    struct_size: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(stats, struct_size) }
+}
+
+/// Starts the worker, and the backend's threads. NULL `options` has the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_new(
+    trie: *const lgk_trie,
+    options: *const lgk_trie_queue_options,
+    queue: *mut *mut lgk_trie_queue,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (trie, options) = (
+            trie_from(trie)?,
+            versioned::read_or_initial("options", options)?,
+        );
+        check_reserved("options", options.reserved)?;
+        let options = QueueOptions {
+            capacity: options.capacity,
+            backend: backend_from(&options)?,
+        };
+        create("queue", queue, || {
+            Queue::new(trie, options).map(lgk_trie_queue)
+        })
+    })
+}
+
+/// Shuts the queue down and frees it. Its requests keep their answers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_free(queue: *mut lgk_trie_queue) {
+    // The callbacks that are still to run may use the handle, so they finish before it is dropped.
+    // SAFETY: the caller's contract.
+    unsafe {
+        if !queue.is_null() {
+            lgk_trie_queue_shutdown(queue);
+        }
+        free(queue)
+    }
+}
+
+/// Refuses new requests with LGK_QUEUE_CLOSED, and returns once every accepted one has its answer
+/// and the threads have ended. From a callback it returns at once, and the rest follows.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_shutdown(queue: *const lgk_trie_queue) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe { reference("queue", queue) }.map(|queue| queue.0.shutdown()))
+}
+
+/// Copies one row and returns at once, with a request to wait for or poll. LGK_QUEUE_FULL,
+/// LGK_QUEUE_CLOSED and a row of the wrong shape fail here; a bad value fails the request.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_submit(
+    queue: *const lgk_trie_queue,
+    row: *const lgk_rows,
+    input: lgk_trie_input,
+    reduction: lgk_trie_reduction,
+    request: *mut *mut lgk_trie_request,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (queue, row) = (&reference("queue", queue)?.0, CallerRows::new(row)?);
+        let (input, reduction) = (input_from(input)?, reduction_from(reduction)?);
+        create("request", request, || {
+            queue
+                .submit(row.only()?, input, reduction)
+                .map(lgk_trie_request::new)
+        })
+    })
+}
+
+/// lgk_trie_queue_submit with a callback in place of a request. It is called once if this returns
+/// LGK_OK, perhaps before that, and otherwise never. `user_data` is kept until then.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_submit_callback(
+    queue: *const lgk_trie_queue,
+    row: *const lgk_rows,
+    input: lgk_trie_input,
+    reduction: lgk_trie_reduction,
+    callback: lgk_trie_callback,
+    user_data: *mut c_void,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (queue, row) = (&reference("queue", queue)?.0, CallerRows::new(row)?);
+        let (input, reduction) = (input_from(input)?, reduction_from(reduction)?);
+        let function = callback.ok_or_else(|| invalid!("callback is NULL"))?;
+        let callback = Callback {
+            function,
+            user_data,
+        };
+        queue.submit_with(row.only()?, input, reduction, |answer| {
+            callback.call(answer)
+        })
+    })
+}
+
+/// Tells what the queue has done so far.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_queue_get_stats(
+    queue: *const lgk_trie_queue,
+    stats: *mut lgk_trie_queue_stats,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let found = reference("queue", queue)?.0.stats();
+        Filled::new("stats", stats)?.set(lgk_trie_queue_stats {
+            struct_size: 0,
+            n_waiting: found.n_waiting,
+            n_taken: found.n_taken,
+            n_batches: found.n_batches,
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,87 @@
+//! Every node's sum or maximum.
+
+use ndarray::{ArrayViewMut2, ShapeBuilder};
+
+use super::handle::{lgk_trie, trie_from};
+use crate::error::{ensure, invalid};
+use crate::ffi::guard::guard;
+use crate::ffi::pointers::{check_capacity, product, span};
+use crate::ffi::pool::{lgk_pool, pool_from};
+use crate::ffi::row_statuses::RowStatuses;
+use crate::ffi::rows::{CallerRows, lgk_rows};
+use crate::ffi::status::lgk_status;
+use crate::trie::{Input, Reduction};
+use crate::{Result, Rows};
+
+/// What the numbers in a trie's rows are. A row has exactly one for each token of the trie, unless
+/// it is of candidates.
+pub type lgk_trie_input = u32;
+/// Logits. A token's weight is its probability.
+pub const LGK_TRIE_LOGITS: lgk_trie_input = 0;
+/// Weights, which need not sum to 1. They cannot come as LGK_DTYPE_CANDIDATES.
+pub const LGK_TRIE_WEIGHTS: lgk_trie_input = 1;
+
+pub(super) fn input_from(input: lgk_trie_input) -> Result<Input> {
+    match input {
+        LGK_TRIE_LOGITS => Ok(Input::Logits),
+        LGK_TRIE_WEIGHTS => Ok(Input::Weights),
+        _ => Err(invalid!(
+            "input is {input}, which is neither LGK_TRIE_LOGITS nor LGK_TRIE_WEIGHTS"
+        )),
+    }
+}
+
+/// What a node holds of its children's values.
+pub type lgk_trie_reduction = u32;
+/// Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
+pub const LGK_TRIE_SUM: lgk_trie_reduction = 0;
+/// Their maximum. Weights are anything but NaN.
+pub const LGK_TRIE_MAX: lgk_trie_reduction = 1;
+
+pub(super) fn reduction_from(reduction: lgk_trie_reduction) -> Result<Reduction> {
+    match reduction {
+        LGK_TRIE_SUM => Ok(Reduction::Sum),
+        LGK_TRIE_MAX => Ok(Reduction::Max),
+        _ => Err(invalid!(
+            "reduction is {reduction}, which is neither LGK_TRIE_SUM nor LGK_TRIE_MAX"
+        )),
+    }
+}
+
+/// Writes a value for every node, for each row. A leaf holds its token's weight.
+///
+/// `values` has room for n_rows * row_capacity floats, and `row_capacity` is at least
+/// lgk_trie_n_nodes. `statuses` is NULL or has room for n_rows. A bad row fails alone: its values
+/// are left as they were, and the call returns the status of the first such row.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_reduce(
+    trie: *const lgk_trie,
+    rows: *const lgk_rows,
+    input: lgk_trie_input,
+    reduction: lgk_trie_reduction,
+    pool: *const lgk_pool,
+    values: *mut f32,
+    row_capacity: usize,
+    statuses: *mut lgk_status,
+) -> lgk_status {
+    // SAFETY: the caller's contract. The view's rows are disjoint, within `values`, and apart from
+    // the input.
+    guard(|| unsafe {
+        let rows = CallerRows::new(rows)?;
+        let n_rows = rows.n_rows();
+        RowStatuses::new("statuses", statuses, n_rows)?.around(|statuses| {
+            let (trie, pool) = (trie_from(trie)?, pool_from(pool)?);
+            let (input, reduction) = (input_from(input)?, reduction_from(reduction)?);
+            check_capacity("row_capacity", row_capacity, trie.n_nodes())?;
+            let written = span("values", values, product("values", n_rows, row_capacity)?)?;
+            ensure!(!rows.overlap(&written), "values overlaps the rows");
+            let shape = (n_rows, trie.n_nodes());
+            let view = match n_rows {
+                0 => ArrayViewMut2::from_shape(shape, &mut []).expect("it is empty"),
+                _ => ArrayViewMut2::from_shape_ptr(shape.strides((row_capacity, 1)), values),
+            };
+            let failures = trie.reduce_batch(&rows, input, reduction, view, pool)?;
+            Ok(statuses.report(failures.iter().map(|f| (f.row, &f.error))))
+        })
+    })
+}

@@ -1,0 +1,79 @@
+//! A queue's answer to come.
+
+use std::time::Duration;
+
+use crate::Result;
+use crate::ffi::guard::guard;
+use crate::ffi::pointers::{Output, exclusive, free};
+use crate::ffi::status::lgk_status;
+use crate::trie::{NodeValues, Request};
+
+/// An answer to come, and then its values.
+///
+/// Threads: one at a time, which need not be the one that submitted it.
+pub struct lgk_trie_request {
+    request: Request,
+    answer: Option<Result<NodeValues>>,
+}
+
+impl lgk_trie_request {
+    pub(super) fn new(request: Request) -> Self {
+        Self {
+            request,
+            answer: None,
+        }
+    }
+}
+
+/// Sets `is_done` to 1 if the answer has come, good or bad, and otherwise to 0. It waits up to
+/// `timeout_us` microseconds for it; 0 returns at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_request_poll(
+    request: *mut lgk_trie_request,
+    timeout_us: u64,
+    is_done: *mut u32,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (handle, is_done) = (
+            exclusive("request", request)?,
+            Output::one("is_done", is_done)?,
+        );
+        let timeout = Duration::from_micros(timeout_us);
+        is_done.set((handle.answer.is_some() || handle.request.wait_for(timeout)?).into());
+        Ok(())
+    })
+}
+
+/// Waits for the answer, and returns its status, as often as it is asked. `values` has one for
+/// each node, and stays until the request is freed. `n_values` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_request_wait(
+    request: *mut lgk_trie_request,
+    values: *mut *const f32,
+    n_values: *mut usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let (handle, values) = (
+            exclusive("request", request)?,
+            Output::one("values", values)?,
+        );
+        let n_values = Output::optional("n_values", n_values, 1)?;
+        let answer = match &mut handle.answer {
+            Some(answer) => answer,
+            unanswered => unanswered.insert(handle.request.take_answer()?),
+        };
+        let found = answer.as_ref().map_err(Clone::clone)?;
+        values.set(found.as_ptr());
+        n_values.set(found.len());
+        Ok(())
+    })
+}
+
+/// Frees the request without waiting. An answer that has yet to come is discarded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_trie_request_free(request: *mut lgk_trie_request) {
+    // SAFETY: the caller's contract.
+    unsafe { free(request) }
+}

@@ -1,0 +1,171 @@
+//! The values of the nodes that have several children.
+//!
+//! A child that has one child itself is skipped for the leaf or branch below it, its source. A
+//! branch's height is one more than its highest source's. Branches of one height and fan-out are
+//! numbered together, so that each group is one loop with nothing to mispredict.
+
+use super::NodeId;
+use super::tree::{Place, Tree};
+use crate::Result;
+use crate::memory::TryGrow;
+
+/// A level rounds to f32 at most four times, so this many stay within 4e-6. Higher branches pass
+/// their sums on in f64.
+const MAX_SHORT_HEIGHT: u32 = 16;
+
+#[derive(Clone, Copy, Debug)]
+struct Group {
+    fan_out: u32,
+    n_nodes: u32,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Branches {
+    short: Vec<Group>,
+    tall: Vec<Group>,
+    n_tall: usize,
+    /// Each branch's sources in turn.
+    sources: Vec<NodeId>,
+}
+
+/// How two values make one.
+pub(super) trait Combine {
+    const IDENTITY: f64;
+
+    fn of<T: Copy + PartialOrd + std::ops::Add<Output = T>>(a: T, b: T) -> T;
+}
+
+impl Branches {
+    /// Numbers the branches, which follow the leaves.
+    pub(super) fn number(tree: &mut Tree) -> Result<Self> {
+        let ordered = in_order_of_work(tree)?;
+        ordered.iter().for_each(|&[.., place]| tree.number(place));
+
+        let mut branches = Self::default();
+        // Every leaf and branch but the topmost is a source once.
+        branches.sources.try_reset(tree.n_numbered())?;
+        for &[.., place] in &ordered {
+            let prefix = tree.at(place);
+            branches.sources.extend(tree.own_tokens(prefix));
+            let sources = prefix.longer().map(|child| source_of(tree, child));
+            branches.sources.extend(sources);
+        }
+        for alike in ordered.chunk_by(|a, b| a[..2] == b[..2]) {
+            let ([height, fan_out, ..], n_nodes) = (alike[0], alike.len() as u32);
+            if height <= MAX_SHORT_HEIGHT {
+                branches.short.try_push(Group { fan_out, n_nodes })?;
+            } else {
+                branches.tall.try_push(Group { fan_out, n_nodes })?;
+                branches.n_tall += alike.len();
+            }
+        }
+        Ok(branches)
+    }
+
+    /// The room that `fill` needs in `precise`.
+    pub(super) fn n_tall(&self) -> usize {
+        self.n_tall
+    }
+
+    /// Finds the branches' values, given the leaves'.
+    pub(super) fn fill<C: Combine>(
+        &self,
+        values: &mut [f32],
+        n_leaves: usize,
+        precise: &mut [f64],
+    ) {
+        let (mut n_known, mut sources) = (n_leaves, &self.sources[..]);
+        for group in &self.short {
+            let (fan_out, n_nodes) = (group.fan_out as usize, group.n_nodes as usize);
+            let (known, unknown) = values.split_at_mut(n_known);
+            let (own, later) = sources.split_at(fan_out * n_nodes);
+            fill_group::<C>(known, own, fan_out, &mut unknown[..n_nodes]);
+            (n_known, sources) = (n_known + n_nodes, later);
+        }
+        let (known, unknown) = values.split_at_mut(n_known);
+        let fan_outs = self
+            .tall
+            .iter()
+            .flat_map(|group| (0..group.n_nodes).map(|_| group.fan_out));
+        for (index, fan_out) in fan_outs.enumerate() {
+            let (own, later) = sources.split_at(fan_out as usize);
+            let own = own.iter().map(|&source| match known.get(source as usize) {
+                Some(&value) => f64::from(value),
+                None => precise[source as usize - n_known],
+            });
+            precise[index] = own.fold(C::IDENTITY, C::of);
+            unknown[index] = precise[index] as f32;
+            sources = later;
+        }
+    }
+}
+
+/// Each branch's height, fan-out, first token and place. The token makes reads more nearly in order.
+fn in_order_of_work(tree: &Tree) -> Result<Vec<[u32; 4]>> {
+    let (mut heights, mut branches) = (Vec::new(), Vec::new());
+    heights.try_resize(tree.prefixes.len(), 0)?;
+    for (place, prefix) in tree.prefixes.iter().enumerate().rev() {
+        let fan_out = tree.n_children(prefix) as u32;
+        let below = heights[prefix.longer()].iter().copied().max().unwrap_or(0);
+        heights[place] = below + u32::from(fan_out > 1);
+        if fan_out > 1 {
+            branches.try_push([below + 1, fan_out, tree.tokens(prefix)[0], place as Place])?;
+        }
+    }
+    branches.sort_unstable();
+    Ok(branches)
+}
+
+fn source_of(tree: &Tree, place: usize) -> NodeId {
+    let mut prefix = &tree.prefixes[place];
+    loop {
+        match (tree.own_tokens(prefix), tree.longer(prefix)) {
+            (&[leaf], []) => return leaf,
+            ([], [only]) => prefix = only,
+            _ => return prefix.node,
+        }
+    }
+}
+
+fn fill_group<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, values: &mut [f32]) {
+    match fan_out {
+        2 => fill_narrow::<C, 2>(known, sources, values),
+        3 => fill_narrow::<C, 3>(known, sources, values),
+        4 => fill_narrow::<C, 4>(known, sources, values),
+        5 => fill_narrow::<C, 5>(known, sources, values),
+        6 => fill_narrow::<C, 6>(known, sources, values),
+        7 => fill_narrow::<C, 7>(known, sources, values),
+        8 => fill_narrow::<C, 8>(known, sources, values),
+        _ => fill_wide::<C>(known, sources, fan_out, values),
+    }
+}
+
+fn fill_narrow<C: Combine, const N: usize>(known: &[f32], sources: &[NodeId], values: &mut [f32]) {
+    for (value, sources) in values.iter_mut().zip(sources.as_chunks::<N>().0) {
+        *value = in_pairs::<C, N>(known, sources);
+    }
+}
+
+fn fill_wide<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, values: &mut [f32]) {
+    for (value, sources) in values.iter_mut().zip(sources.chunks_exact(fan_out)) {
+        let (eights, rest) = sources.as_chunks();
+        let eights = eights.iter().map(|eight| in_pairs::<C, 8>(known, eight));
+        let parts = eights.chain(rest.iter().map(|&source| known[source as usize]));
+        *value = parts.map(f64::from).fold(C::IDENTITY, C::of) as f32;
+    }
+}
+
+/// Combines up to eight values in three rounds.
+#[inline(always)]
+fn in_pairs<C: Combine, const N: usize>(known: &[f32], sources: &[NodeId; N]) -> f32 {
+    let mut values = [0.0; N];
+    for (value, &source) in values.iter_mut().zip(sources) {
+        *value = known[source as usize];
+    }
+    for gap in [4, 2, 1] {
+        for index in 0..gap.min(N.saturating_sub(gap)) {
+            values[index] = C::of(values[index], values[index + gap]);
+        }
+    }
+    values[0]
+}

@@ -1,0 +1,207 @@
+//! A queue that gathers concurrent callers' rows into batches.
+
+mod backend;
+mod request;
+mod values;
+mod worker;
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+pub use backend::Backend;
+pub use request::Request;
+pub use values::NodeValues;
+
+use super::input::with_dense;
+use super::{Input, Reduction, Trie};
+use crate::error::ensure;
+use crate::memory::TryGrow;
+use crate::{Error, ErrorKind, Result, Row};
+use backend::{Engine, Job};
+use values::Spares;
+
+/// The most requests that a [`Queue`] may keep waiting.
+pub const MAX_QUEUE_CAPACITY: usize = 1 << 16;
+
+/// A queue's settings.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct QueueOptions {
+    /// How many requests may wait, and so the largest batch. Default 64.
+    pub capacity: usize,
+    /// Default [`Backend::Sequential`].
+    pub backend: Backend,
+}
+
+impl Default for QueueOptions {
+    fn default() -> Self {
+        Self {
+            capacity: 64,
+            backend: Backend::Sequential,
+        }
+    }
+}
+
+/// What a queue has done so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct QueueStats {
+    /// The requests that the worker has yet to take.
+    pub n_waiting: usize,
+    /// The requests that it has taken.
+    pub n_taken: u64,
+    /// The batches that it took them in.
+    pub n_batches: u64,
+}
+
+/// [`Trie::reduce`] for any number of threads, on a worker that batches whatever is waiting.
+///
+/// Every request that is accepted gets one answer. Dropping the queue shuts it down.
+pub struct Queue {
+    shared: Arc<Shared>,
+    spares: Arc<Spares>,
+    worker: Mutex<Option<JoinHandle<()>>>,
+}
+
+struct Shared {
+    trie: Trie,
+    capacity: usize,
+    state: Mutex<State>,
+    has_news: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: Vec<Job>,
+    is_closed: bool,
+    n_taken: u64,
+    n_batches: u64,
+}
+
+impl Queue {
+    /// Starts the worker, and the backend's threads.
+    pub fn new(trie: &Trie, options: QueueOptions) -> Result<Self> {
+        let capacity = options.capacity;
+        ensure!(
+            (1..=MAX_QUEUE_CAPACITY).contains(&capacity),
+            "capacity is {capacity}; it must be in [1, {MAX_QUEUE_CAPACITY}]"
+        );
+        let mut state = State::default();
+        state.waiting.try_reset(capacity)?;
+        let shared = Arc::new(Shared {
+            trie: trie.clone(),
+            capacity,
+            state: Mutex::new(state),
+            has_news: Condvar::new(),
+        });
+        let spares = Spares::new(trie.n_nodes(), capacity)?;
+        let worker = worker::start(shared.clone(), Engine::new(options.backend)?)?;
+        Ok(Self {
+            shared,
+            spares,
+            worker: Mutex::new(Some(worker)),
+        })
+    }
+
+    /// Copies the row and returns at once. A full or closed queue, or a row of the wrong shape,
+    /// fails here; a bad value fails the request.
+    pub fn submit<'a>(
+        &self,
+        row: impl Into<Row<'a>>,
+        input: Input,
+        reduction: Reduction,
+    ) -> Result<Request> {
+        let (request, answer) = Request::new();
+        self.submit_with(row, input, reduction, answer)?;
+        Ok(request)
+    }
+
+    /// [`submit`](Self::submit) with a callback, which runs once on the worker unless this fails.
+    /// Later answers wait for it, so it should be quick.
+    pub fn submit_with<'a>(
+        &self,
+        row: impl Into<Row<'a>>,
+        input: Input,
+        reduction: Reduction,
+        callback: impl FnOnce(Result<NodeValues>) + Send + 'static,
+    ) -> Result<()> {
+        let values = self.copy_row(row.into(), input)?;
+        self.push(Job::new(values, input, reduction, Box::new(callback)))
+    }
+
+    fn copy_row(&self, row: Row, input: Input) -> Result<NodeValues> {
+        // A refusal should cost no copy, and the copy should hold no lock, so `push` checks again.
+        drop(self.shared.lock_with_room()?);
+        let n_tokens = self.shared.trie.n_tokens();
+        with_dense(row, input, n_tokens, |row| {
+            let mut values = self.spares.take()?;
+            row.copy_to(0, &mut values[..n_tokens]);
+            Ok(values)
+        })
+    }
+
+    fn push(&self, job: Job) -> Result<()> {
+        self.shared.lock_with_room()?.waiting.push(job);
+        self.shared.has_news.notify_one();
+        Ok(())
+    }
+
+    /// What the queue has done so far.
+    pub fn stats(&self) -> QueueStats {
+        let state = lock(&self.shared.state);
+        QueueStats {
+            n_waiting: state.waiting.len(),
+            n_taken: state.n_taken,
+            n_batches: state.n_batches,
+        }
+    }
+
+    /// Refuses new requests, and returns once every accepted one has its answer and the threads
+    /// have ended. From a callback it returns at once, and the rest follows.
+    pub fn shutdown(&self) {
+        lock(&self.shared.state).is_closed = true;
+        self.shared.has_news.notify_one();
+        if worker::is_this_thread() {
+            return;
+        }
+        // The lock is held while joining, so that a second caller waits too.
+        let mut worker = lock(&self.worker);
+        if let Some(worker) = worker.take() {
+            let _ = worker.join();
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.shutdown();
+    }
+}
+
+impl std::fmt::Debug for Queue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Queue").field(&self.stats()).finish()
+    }
+}
+
+impl Shared {
+    fn lock_with_room(&self) -> Result<MutexGuard<'_, State>> {
+        let state = lock(&self.state);
+        if state.is_closed {
+            return Err(Error::new(
+                ErrorKind::QueueClosed,
+                "the queue has been shut down",
+            ));
+        }
+        if state.waiting.len() == self.capacity {
+            let message = format!("the queue is full: its capacity is {}", self.capacity);
+            return Err(Error::new(ErrorKind::QueueFull, message));
+        }
+        Ok(state)
+    }
+}
+
+/// Nothing here is left half changed by a panic, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

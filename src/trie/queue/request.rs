@@ -1,0 +1,103 @@
+//! The caller's end of a request.
+
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use super::{NodeValues, lock, worker};
+use crate::Result;
+use crate::error::ensure;
+
+/// An answer to come: wait for it, poll it, or `.await` it on any executor. It may outlive its
+/// queue, and dropping it discards the answer.
+#[derive(Debug)]
+#[must_use = "the answer is lost with it"]
+pub struct Request(Arc<Slot>);
+
+#[derive(Debug, Default)]
+struct Slot {
+    state: Mutex<State>,
+    is_answered: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    answer: Option<Result<NodeValues>>,
+    waker: Option<Waker>,
+}
+
+impl Request {
+    /// Also gives the callback that answers it.
+    pub(super) fn new() -> (Self, impl FnOnce(Result<NodeValues>) + Send + 'static) {
+        let slot = Arc::new(Slot::default());
+        (Self(slot.clone()), move |answer| {
+            let mut state = lock(&slot.state);
+            state.answer = Some(answer);
+            let waker = state.waker.take();
+            drop(state);
+            slot.is_answered.notify_all();
+            if let Some(waker) = waker {
+                waker.wake();
+            }
+        })
+    }
+
+    /// Whether the answer has come.
+    pub fn is_done(&self) -> bool {
+        lock(&self.0.state).answer.is_some()
+    }
+
+    /// Waits up to `timeout`, and tells whether the answer has come. A callback may not wait for
+    /// an answer that has not, since it would be holding that answer up.
+    pub fn wait_for(&self, timeout: Duration) -> Result<bool> {
+        let state = lock(&self.0.state);
+        if state.answer.is_some() || timeout.is_zero() {
+            return Ok(state.answer.is_some());
+        }
+        ensure!(
+            !worker::is_this_thread(),
+            "a queue's callback cannot wait for a request"
+        );
+        let is_pending = |state: &mut State| state.answer.is_none();
+        let waited = self
+            .0
+            .is_answered
+            .wait_timeout_while(state, timeout, is_pending);
+        Ok(waited
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .answer
+            .is_some())
+    }
+
+    /// Waits for the answer, as [`wait_for`](Self::wait_for) does but without a limit.
+    pub fn wait(mut self) -> Result<NodeValues> {
+        self.take_answer()?
+    }
+
+    /// The outer error is a failure to wait, which leaves the request as it was.
+    pub(crate) fn take_answer(&mut self) -> Result<Result<NodeValues>> {
+        loop {
+            if let Some(answer) = lock(&self.0.state).answer.take() {
+                return Ok(answer);
+            }
+            self.wait_for(Duration::MAX)?;
+        }
+    }
+}
+
+impl Future for Request {
+    type Output = Result<NodeValues>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut state = lock(&self.0.state);
+        match state.answer.take() {
+            Some(answer) => Poll::Ready(answer),
+            None => {
+                state.waker = Some(context.waker().clone());
+                Poll::Pending
+            }
+        }
+    }
+}

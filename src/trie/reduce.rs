@@ -1,0 +1,159 @@
+//! Every node's sum or maximum.
+
+use std::cell::Cell;
+use std::ops::Add;
+
+use ndarray::ArrayViewMut2;
+
+use super::Trie;
+use super::branches::Combine;
+use super::input::{Input, check_weights, with_dense};
+use crate::error::ensure;
+use crate::memory::{TryGrow, with_scratch};
+use crate::probs::softmax::for_each_row;
+use crate::probs::source::Dense;
+use crate::{Pool, Result, Row, RowError, Rows, Scale, Scanner};
+
+/// What a node holds of its children's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
+    Sum,
+    /// Their maximum. Weights are anything but NaN.
+    Max,
+}
+
+struct Sum;
+
+impl Combine for Sum {
+    const IDENTITY: f64 = -0.0;
+
+    #[inline(always)]
+    fn of<T: Add<Output = T>>(a: T, b: T) -> T {
+        a + b
+    }
+}
+
+struct Max;
+
+impl Combine for Max {
+    const IDENTITY: f64 = f64::NEG_INFINITY;
+
+    #[inline(always)]
+    fn of<T: PartialOrd>(a: T, b: T) -> T {
+        if a > b { a } else { b }
+    }
+}
+
+impl Trie {
+    /// Writes a value for each node. On failure `values` is left as it was.
+    pub fn reduce<'a>(
+        &self,
+        row: impl Into<Row<'a>>,
+        input: Input,
+        reduction: Reduction,
+        values: &mut [f32],
+    ) -> Result<()> {
+        self.check_output(values.len())?;
+        let row = row.into();
+        Scanner::with_local(|scanner| self.reduce_row(scanner, row, input, reduction, values))
+    }
+
+    /// [`reduce`](Self::reduce) for each row, shared out among the pool's threads if there is one.
+    /// Returns the rows that failed, in order.
+    pub fn reduce_batch(
+        &self,
+        rows: &dyn Rows,
+        input: Input,
+        reduction: Reduction,
+        values: ArrayViewMut2<f32>,
+        pool: Option<&Pool>,
+    ) -> Result<Vec<RowError>> {
+        let (n_rows, n_outputs) = (rows.n_rows(), values.nrows());
+        ensure!(
+            n_rows == n_outputs,
+            "the output has {n_outputs} rows, but the input has {n_rows}"
+        );
+        self.check_output(values.ncols())?;
+        for_each_row(values, pool, &|scanner, index, values| {
+            self.reduce_row(scanner, rows.row(index)?, input, reduction, values)
+        })
+    }
+
+    fn check_output(&self, len: usize) -> Result<()> {
+        let n_nodes = self.n_nodes();
+        ensure!(
+            len == n_nodes,
+            "the output has {len} values, but the trie has {n_nodes} nodes"
+        );
+        Ok(())
+    }
+
+    fn reduce_row(
+        &self,
+        scanner: &mut Scanner,
+        row: Row,
+        input: Input,
+        reduction: Reduction,
+        values: &mut [f32],
+    ) -> Result<()> {
+        self.fill(reduction, values, &mut |leaves| {
+            with_dense(row, input, leaves.len(), |dense| match input {
+                Input::Logits => scanner.scan(dense, Scale::Probability)?.write_all(leaves),
+                Input::Weights => copy_weights(dense, reduction, leaves),
+            })
+        })
+    }
+
+    /// [`reduce`](Self::reduce) for a row that is at the start of `values`.
+    pub(super) fn reduce_in_place(
+        &self,
+        input: Input,
+        reduction: Reduction,
+        values: &mut [f32],
+    ) -> Result<()> {
+        self.fill(reduction, values, &mut |leaves| match input {
+            Input::Logits => {
+                Scanner::with_local(|scanner| scanner.normalise(leaves, Scale::Probability))
+            }
+            Input::Weights => check_weights(leaves, reduction),
+        })
+    }
+
+    /// Nothing can fail once `set_leaves` has succeeded.
+    fn fill(
+        &self,
+        reduction: Reduction,
+        values: &mut [f32],
+        set_leaves: &mut dyn FnMut(&mut [f32]) -> Result<()>,
+    ) -> Result<()> {
+        thread_local!(static PRECISE: Cell<Vec<f64>> = Cell::default());
+        let (branches, n_leaves) = (&self.0.branches, self.n_tokens());
+        with_scratch(&PRECISE, |precise| {
+            precise.try_resize(branches.n_tall(), 0.0)?;
+            set_leaves(&mut values[..n_leaves])?;
+            match reduction {
+                Reduction::Sum => branches.fill::<Sum>(values, n_leaves, precise),
+                Reduction::Max => branches.fill::<Max>(values, n_leaves, precise),
+            }
+            self.0.chains.fill(values);
+            Ok(())
+        })
+    }
+}
+
+/// Writes nothing unless all the weights are good.
+fn copy_weights(weights: Dense, reduction: Reduction, leaves: &mut [f32]) -> Result<()> {
+    thread_local!(static WIDENED: Cell<Vec<f32>> = Cell::default());
+    if let Dense::F32(weights) = weights {
+        check_weights(weights, reduction)?;
+        leaves.copy_from_slice(weights);
+        return Ok(());
+    }
+    with_scratch(&WIDENED, |widened| {
+        widened.try_resize(leaves.len(), 0.0)?;
+        weights.copy_to(0, widened);
+        copy_weights(Dense::F32(widened), reduction, leaves)
+    })
+}

@@ -1,0 +1,218 @@
+//! The shape of the trie. Tokens are sorted by their bytes, so each prefix is a range of them.
+
+use std::ops::Range;
+
+use super::spellings::Spellings;
+use super::{MAX_NODES, NodeId};
+use crate::Result;
+use crate::error::check_limit;
+use crate::memory::TryGrow;
+
+/// An index into [`Tree::prefixes`]. Unlike node ids, places keep siblings together.
+pub(super) type Place = u32;
+
+pub(super) const ROOT: Place = 0;
+
+/// A node that is not a leaf.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Prefix {
+    pub(super) node: NodeId,
+    /// Its number of bytes.
+    pub(super) len: u32,
+    pub(super) last_byte: u8,
+    n_longer: u16,
+    first_longer: Place,
+    parent: Place,
+    /// The range of the sorted tokens that start with it.
+    start: u32,
+    end: u32,
+}
+
+impl Prefix {
+    pub(super) fn n_tokens(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    /// The places of the prefixes that are one byte longer, in order of that byte.
+    pub(super) fn longer(&self) -> Range<usize> {
+        let first = self.first_longer as usize;
+        first..first + usize::from(self.n_longer)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Tree {
+    /// Tokens in order of spelling, and then of id.
+    sorted: Vec<u32>,
+    /// Breadth first, so each comes after its parent.
+    pub(super) prefixes: Vec<Prefix>,
+    /// For each node that has been numbered, its place, or for a leaf its parent's.
+    places: Vec<Place>,
+}
+
+impl Tree {
+    /// Only the leaves are numbered as yet.
+    pub(super) fn new(spellings: &Spellings) -> Result<Self> {
+        let sorted = sort_tokens(spellings)?;
+        let n_prefixes = count_prefixes(spellings, &sorted);
+        let n_nodes = n_prefixes + sorted.len();
+        check_limit("the number of nodes", n_nodes, MAX_NODES)?;
+
+        let (mut prefixes, mut places) = (Vec::new(), Vec::new());
+        prefixes.try_reset(n_prefixes)?;
+        places.try_reset(n_nodes)?;
+        places.resize(sorted.len(), ROOT);
+        prefixes.push(Prefix {
+            end: sorted.len() as u32,
+            ..Prefix::default()
+        });
+        let mut tree = Self {
+            sorted,
+            prefixes,
+            places,
+        };
+        (0..n_prefixes).for_each(|place| tree.add_children(place, spellings));
+        Ok(tree)
+    }
+
+    fn add_children(&mut self, place: usize, spellings: &Spellings) {
+        let Prefix {
+            len, start, end, ..
+        } = self.prefixes[place];
+        let first_longer = self.prefixes.len();
+        for index in start..end {
+            let token = self.sorted[index as usize];
+            let Some(&byte) = spellings.of(token).get(len as usize) else {
+                self.places[token as usize] = place as Place;
+                continue;
+            };
+            match self.prefixes[first_longer..].last_mut() {
+                Some(longer) if longer.last_byte == byte => longer.end += 1,
+                _ => self.prefixes.push(Prefix {
+                    len: len + 1,
+                    last_byte: byte,
+                    parent: place as Place,
+                    start: index,
+                    end: index + 1,
+                    ..Prefix::default()
+                }),
+            }
+        }
+        self.prefixes[place].first_longer = first_longer as Place;
+        self.prefixes[place].n_longer = (self.prefixes.len() - first_longer) as u16;
+    }
+
+    /// Gives the prefix the next node id.
+    pub(super) fn number(&mut self, place: Place) {
+        self.prefixes[place as usize].node = self.places.len() as NodeId;
+        self.places.push(place);
+    }
+
+    pub(super) fn n_numbered(&self) -> usize {
+        self.places.len()
+    }
+
+    pub(super) fn n_tokens(&self) -> usize {
+        self.sorted.len()
+    }
+
+    pub(super) fn is_leaf(&self, node: NodeId) -> bool {
+        (node as usize) < self.n_tokens()
+    }
+
+    pub(super) fn at(&self, place: Place) -> &Prefix {
+        &self.prefixes[place as usize]
+    }
+
+    /// The node's prefix. A leaf has its parent's.
+    pub(super) fn prefix_of(&self, node: NodeId) -> &Prefix {
+        self.at(self.places[node as usize])
+    }
+
+    pub(super) fn place_above(&self, place: Place) -> Option<Place> {
+        (place != ROOT).then(|| self.at(place).parent)
+    }
+
+    pub(super) fn parent_of(&self, node: NodeId) -> Option<Place> {
+        let place = self.places[node as usize];
+        match self.is_leaf(node) {
+            true => Some(place),
+            false => self.place_above(place),
+        }
+    }
+
+    /// The places from this one up to the root.
+    pub(super) fn upwards(&self, from: Option<Place>) -> impl Iterator<Item = Place> {
+        std::iter::successors(from, |&place| self.place_above(place))
+    }
+
+    /// The tokens that start with the prefix: its own, and then each longer prefix's.
+    pub(super) fn tokens(&self, prefix: &Prefix) -> &[u32] {
+        &self.sorted[prefix.start as usize..prefix.end as usize]
+    }
+
+    /// The tokens that are exactly the prefix.
+    pub(super) fn own_tokens(&self, prefix: &Prefix) -> &[u32] {
+        let end = self
+            .longer(prefix)
+            .first()
+            .map_or(prefix.end, |first| first.start);
+        &self.sorted[prefix.start as usize..end as usize]
+    }
+
+    pub(super) fn longer(&self, prefix: &Prefix) -> &[Prefix] {
+        &self.prefixes[prefix.longer()]
+    }
+
+    pub(super) fn n_children(&self, prefix: &Prefix) -> usize {
+        self.own_tokens(prefix).len() + usize::from(prefix.n_longer)
+    }
+
+    pub(super) fn step(&self, prefix: &Prefix, byte: u8) -> Option<&Prefix> {
+        let longer = self.longer(prefix);
+        let index = longer.binary_search_by_key(&byte, |next| next.last_byte);
+        index.ok().map(|index| &longer[index])
+    }
+
+    pub(super) fn find(&self, bytes: &[u8]) -> Option<&Prefix> {
+        let root = self.at(ROOT);
+        bytes
+            .iter()
+            .try_fold(root, |prefix, &byte| self.step(prefix, byte))
+    }
+}
+
+fn sort_tokens(spellings: &Spellings) -> Result<Vec<u32>> {
+    // The first bytes as a number settle nearly every comparison without a look at the spelling.
+    let head = |token| {
+        let mut head = [0; 8];
+        let pairs = head.iter_mut().zip(spellings.of(token));
+        pairs.for_each(|(to, &byte)| *to = byte);
+        u64::from_be_bytes(head)
+    };
+    let (mut keyed, mut sorted) = (Vec::new(), Vec::new());
+    keyed.try_reset(spellings.n_tokens())?;
+    sorted.try_reset(spellings.n_tokens())?;
+    keyed.extend((0..spellings.n_tokens() as u32).map(|token| (head(token), token)));
+    keyed.sort_unstable_by(|&(head_a, a), &(head_b, b)| {
+        let in_full = || (spellings.of(a), a).cmp(&(spellings.of(b), b));
+        head_a.cmp(&head_b).then_with(in_full)
+    });
+    sorted.extend(keyed.iter().map(|&(_, token)| token));
+    Ok(sorted)
+}
+
+fn count_prefixes(spellings: &Spellings, sorted: &[u32]) -> usize {
+    let (mut count, mut previous): (_, &[u8]) = (1, &[]);
+    for &token in sorted {
+        let bytes = spellings.of(token);
+        let n_shared = bytes
+            .iter()
+            .zip(previous)
+            .take_while(|(a, b)| a == b)
+            .count();
+        count += bytes.len() - n_shared;
+        previous = bytes;
+    }
+    count
+}
