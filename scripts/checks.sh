@@ -105,6 +105,7 @@ test_exports() {
 }
 
 run_tests() {
+    need_packages graphviz
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
     need_real_rows
     build_examples

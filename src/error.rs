@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::TryReserveError;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The result of a call that can fail. A failed call changes no state.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -33,6 +34,8 @@ pub enum ErrorKind {
     QueueFull,
     /// A queue has been shut down.
     QueueClosed,
+    /// The backend that the host gave a queue has failed.
+    BackendFailed,
     /// A bug in this crate, caught at the C boundary.
     Internal,
 }
@@ -102,4 +105,18 @@ pub(crate) use {ensure, invalid};
 pub(crate) fn check_limit(name: &str, count: usize, limit: usize) -> Result<()> {
     ensure!(count <= limit, "{name} is {count}; the limit is {limit}");
     Ok(())
+}
+
+/// Turns a panic into an error.
+pub(crate) fn caught<R>(body: impl FnOnce() -> Result<R>) -> Result<R> {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(panic_error(&*panic)))
+}
+
+#[cold]
+fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let cause = formatted
+        .or(panic.downcast_ref::<&str>().copied())
+        .unwrap_or("a panic");
+    Error::new(ErrorKind::Internal, format!("a bug in logitkit: {cause}"))
 }

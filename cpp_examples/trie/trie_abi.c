@@ -176,6 +176,16 @@ static void count_good(void *count, lgk_status status, const float *values, size
     pthread_mutex_unlock(&gate);
 }
 
+// Returns once the worker has taken a request whose callback waits for the gate.
+static void hold(const lgk_trie_queue *queue, int *n_calls) {
+    const lgk_rows row = row_of(WEIGHTS);
+    pthread_mutex_lock(&gate);
+    EXPECT_OK(lgk_trie_queue_submit_callback(queue, &row, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, count_good, n_calls));
+    DEFAULTS(lgk_trie_queue_stats, stats);
+    while (stats.n_taken == 0)
+        EXPECT_OK(lgk_trie_queue_get_stats(queue, &stats));
+}
+
 static void count_bad(void *count, lgk_status status, const float *values, size_t n_values) {
     EXPECT_FAILS(status, LGK_INVALID_WEIGHTS, "the weight of token 1 is -0.2");
     EXPECT(!values && n_values == 0);
@@ -186,7 +196,14 @@ static void queue_settings(const lgk_trie *trie) {
     lgk_trie_queue *queue = NULL;
     DEFAULTS(lgk_trie_queue_options, options);
     options.n_threads = 2;
-    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "the sequential backend takes 0");
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "only the parallel backend");
+    options.n_threads = 0;
+    options.user_data = &options;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "only the custom backend");
+    options.backend = LGK_TRIE_BACKEND_CUSTOM;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "options.reduce is NULL");
+    options.user_data = NULL;
+    options.n_threads = 2;
     options.backend = 9;
     EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "options.backend is 9");
     options.backend = LGK_TRIE_BACKEND_PARALLEL;
@@ -210,12 +227,7 @@ static void queueing(void) {
     const lgk_rows good = row_of(WEIGHTS), bad = row_of(NEGATIVE);
     const lgk_trie_input input = LGK_TRIE_WEIGHTS;
     int n_calls = 0;
-    pthread_mutex_lock(&gate);
-    EXPECT_OK(
-        lgk_trie_queue_submit_callback(queue, &good, input, LGK_TRIE_SUM, count_good, &n_calls));
-    DEFAULTS(lgk_trie_queue_stats, stats);
-    while (stats.n_taken == 0)
-        EXPECT_OK(lgk_trie_queue_get_stats(queue, &stats));
+    hold(queue, &n_calls);
 
     lgk_trie_request *failing, *passing, *refused = NULL;
     EXPECT_INVALID(lgk_trie_queue_submit_callback(queue, &good, input, 0, NULL, NULL), "callback");
@@ -232,6 +244,7 @@ static void queueing(void) {
     pthread_mutex_unlock(&gate);
     EXPECT_OK(lgk_trie_queue_shutdown(queue));
     EXPECT_FAILS(lgk_trie_queue_submit(queue, &good, input, 0, &refused), LGK_QUEUE_CLOSED, "shut");
+    DEFAULTS(lgk_trie_queue_stats, stats);
     EXPECT_OK(lgk_trie_queue_get_stats(queue, &stats));
     EXPECT(n_calls == 2 && !refused && stats.n_taken == 4 && stats.n_batches == 2);
     lgk_trie_queue_free(queue);
@@ -248,6 +261,63 @@ static void queueing(void) {
     lgk_trie_request_free(passing);
 }
 
+typedef struct {
+    uint32_t row_starts[N_TOKENS + 1], columns[12];
+} matrix;
+
+// A host's own sparse kernel, which can only sum.
+static int32_t multiply(void *user_data, const lgk_trie_batch *batch) {
+    const matrix *ones = user_data;
+    EXPECT(batch->struct_size >= sizeof *batch && batch->n_nodes == N_NODES);
+    if (batch->reduction != LGK_TRIE_SUM)
+        return 42;
+    for (size_t row = 0; row < batch->n_rows; row++) {
+        const float *weights = batch->weights + row * batch->n_tokens;
+        memset(batch->values[row], 0, batch->n_nodes * sizeof(float));
+        for (size_t token = 0; token < batch->n_tokens; token++)
+            for (size_t i = ones->row_starts[token]; i < ones->row_starts[token + 1]; i++)
+                batch->values[row][ones->columns[i]] += weights[token];
+    }
+    return 0;
+}
+
+static void queueing_on_a_custom_backend(const lgk_trie *trie) {
+    matrix ones;
+    size_t n_ones;
+    EXPECT_OK(
+        lgk_trie_write_reachability(trie, ones.row_starts, N_TOKENS + 1, ones.columns, 12, &n_ones));
+    DEFAULTS(lgk_trie_queue_options, options);
+    options.backend = LGK_TRIE_BACKEND_CUSTOM;
+    options.reduce = multiply;
+    options.user_data = &ones;
+    lgk_trie_queue *queue;
+    EXPECT_OK(lgk_trie_queue_new(trie, &options, &queue));
+
+    // The worker is held, so that the rest are one batch.
+    const float logits[N_TOKENS] = {7, 7, 7, 7};
+    const lgk_rows good = row_of(WEIGHTS), bad = row_of(NEGATIVE), even = row_of(logits);
+    int n_calls = 0;
+    hold(queue, &n_calls);
+    lgk_trie_request *requests[4];
+    EXPECT_OK(lgk_trie_queue_submit(queue, &good, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, &requests[0]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &bad, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, &requests[1]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &good, LGK_TRIE_WEIGHTS, LGK_TRIE_MAX, &requests[2]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &even, LGK_TRIE_LOGITS, LGK_TRIE_SUM, &requests[3]));
+    pthread_mutex_unlock(&gate);
+    lgk_trie_queue_free(queue);
+
+    const float *values;
+    EXPECT_OK(lgk_trie_request_wait(requests[0], &values, NULL));
+    EXPECT_NEAR(values[find(trie, "a")], 0.3);
+    EXPECT_FAILS(lgk_trie_request_wait(requests[1], &values, NULL), LGK_INVALID_WEIGHTS, "token 1");
+    EXPECT_FAILS(lgk_trie_request_wait(requests[2], &values, NULL), LGK_BACKEND_FAILED,
+                 "it returned 42");
+    EXPECT_OK(lgk_trie_request_wait(requests[3], &values, NULL));
+    EXPECT_NEAR(values[find(trie, "a")], 0.5);
+    for (size_t i = 0; i < 4; i++)
+        lgk_trie_request_free(requests[i]);
+}
+
 int main(void) {
     lgk_trie *trie;
     EXPECT_OK(new_trie(NULL, &trie));
@@ -258,6 +328,7 @@ int main(void) {
     exporting(trie);
     queue_settings(trie);
     queueing();
+    queueing_on_a_custom_backend(trie);
     lgk_trie_free(trie);
     return 0;
 }

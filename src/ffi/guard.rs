@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::status::{LGK_OK, lgk_status, status_of};
+pub(super) use crate::error::caught;
 use crate::{Error, ErrorKind, Result};
 
 const MESSAGE_CAPACITY: usize = 512;
@@ -22,20 +22,6 @@ pub(super) fn last_message() -> *const c_char {
 /// Runs the body of an exported function.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
     caught(body).map_or_else(|error| report(&error), |()| LGK_OK)
-}
-
-/// Turns a panic into an error.
-pub(super) fn caught<R>(body: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(panic_error(&*panic)))
-}
-
-#[cold]
-fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    let cause = formatted
-        .or(panic.downcast_ref::<&str>().copied())
-        .unwrap_or("a panic");
-    Error::new(ErrorKind::Internal, format!("a bug in logitkit: {cause}"))
 }
 
 #[cold]

@@ -33,6 +33,8 @@ pub const LGK_NO_MASS: lgk_status = 10;
 pub const LGK_QUEUE_FULL: lgk_status = 11;
 /// A queue has been shut down.
 pub const LGK_QUEUE_CLOSED: lgk_status = 12;
+/// The backend that the host gave a queue has failed.
+pub const LGK_BACKEND_FAILED: lgk_status = 13;
 
 pub(super) fn status_of(error: &Error) -> lgk_status {
     match error.kind() {
@@ -47,6 +49,7 @@ pub(super) fn status_of(error: &Error) -> lgk_status {
         ErrorKind::NoMass => LGK_NO_MASS,
         ErrorKind::QueueFull => LGK_QUEUE_FULL,
         ErrorKind::QueueClosed => LGK_QUEUE_CLOSED,
+        ErrorKind::BackendFailed => LGK_BACKEND_FAILED,
         ErrorKind::Internal => LGK_INTERNAL_ERROR,
     }
 }

@@ -8,7 +8,7 @@ use crate::memory::with_scratch;
 use crate::probs::candidates::Unpacked;
 use crate::probs::source::{Dense, Source};
 use crate::simd;
-use crate::{Error, ErrorKind, Result, Row};
+use crate::{Error, ErrorKind, Result, Row, Scale, Scanner};
 
 /// What a row's numbers are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,14 @@ pub(super) fn with_dense<R>(
         "the row has {len} values, but the trie has {n_tokens} tokens"
     );
     work(dense)
+}
+
+/// Checks a row, and turns logits into weights.
+pub(super) fn weigh_in_place(row: &mut [f32], input: Input, reduction: Reduction) -> Result<()> {
+    match input {
+        Input::Logits => Scanner::with_local(|scanner| scanner.normalise(row, Scale::Probability)),
+        Input::Weights => check_weights(row, reduction),
+    }
 }
 
 /// Checks a whole row of weights.

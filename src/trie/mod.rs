@@ -40,7 +40,8 @@ pub use healing::Healing;
 pub use input::Input;
 pub use navigate::Node;
 pub use queue::{
-    Backend, MAX_QUEUE_CAPACITY, NodeValues, Queue, QueueOptions, QueueStats, Request,
+    Backend, Batch, CustomBackend, MAX_QUEUE_CAPACITY, NodeValues, Queue, QueueOptions, QueueStats,
+    Request,
 };
 pub use reduce::Reduction;
 pub use sprs;

@@ -7,7 +7,7 @@ use ndarray::ArrayViewMut2;
 
 use super::Trie;
 use super::branches::Combine;
-use super::input::{Input, check_weights, with_dense};
+use super::input::{Input, check_weights, weigh_in_place, with_dense};
 use crate::error::ensure;
 use crate::memory::{TryGrow, with_scratch};
 use crate::probs::softmax::for_each_row;
@@ -113,11 +113,8 @@ impl Trie {
         reduction: Reduction,
         values: &mut [f32],
     ) -> Result<()> {
-        self.fill(reduction, values, &mut |leaves| match input {
-            Input::Logits => {
-                Scanner::with_local(|scanner| scanner.normalise(leaves, Scale::Probability))
-            }
-            Input::Weights => check_weights(leaves, reduction),
+        self.fill(reduction, values, &mut |leaves| {
+            weigh_in_place(leaves, input, reduction)
         })
     }
 

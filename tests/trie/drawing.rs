@@ -44,7 +44,7 @@ fn limits_leave_nodes_out_and_count_their_tokens() {
     .unwrap();
     assert_eq!(labels(&below), "a, ab, token 0, token 2");
     let heavy = draw(&trie, |options| {
-        (options.masses, options.min_mass) = (Some(&masses), 0.25)
+        (options.masses, options.min_mass) = (Some(&masses[..]), 0.25)
     });
     assert_eq!(
         labels(&heavy.unwrap()),

@@ -1,5 +1,6 @@
 //! The batching queue.
 
+use std::error::Error;
 use std::pin::pin;
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
@@ -8,15 +9,47 @@ use std::time::Duration;
 use logitkit::ErrorKind;
 use logitkit::trie::Input::{Logits, Weights};
 use logitkit::trie::Reduction::{Max, Sum};
-use logitkit::trie::{Backend, Queue, QueueOptions, Trie};
+use logitkit::trie::{Backend, Batch, CustomBackend, Queue, QueueOptions, Reduction, Trie};
 
 use crate::reference::{reduced, sums};
 use crate::support::{assert_fails, assert_invalid};
 use crate::vocabs::{WEIGHTS, example, of_text, weights};
 
-const BACKENDS: [Backend; 2] = [Backend::Sequential, Backend::Parallel { n_threads: 2 }];
 /// Long enough that only a lost answer runs it out.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A host's backend, which leaves the work to the trie and reports each call.
+#[derive(Debug)]
+struct Relay(Trie, mpsc::Sender<(Reduction, usize)>);
+
+impl CustomBackend for Relay {
+    fn reduce(&mut self, batch: Batch) -> Result<(), Box<dyn Error>> {
+        let _ = self.1.send((batch.reduction, batch.values.len()));
+        assert!(batch.weights.is_standard_layout());
+        for (row, values) in batch.weights.outer_iter().zip(batch.values) {
+            match row[0] {
+                LOSES_THE_DEVICE => return Err("the device is lost".into()),
+                PANICS => std::panic::resume_unwind(Box::new(())),
+                _ => self
+                    .0
+                    .reduce(row.as_slice().unwrap(), Weights, batch.reduction, values)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+const LOSES_THE_DEVICE: f32 = -1234.0;
+const PANICS: f32 = -5678.0;
+
+fn backends(trie: &Trie) -> [Backend; 3] {
+    let relay = Relay(trie.clone(), mpsc::channel().0);
+    [
+        Backend::Sequential,
+        Backend::Parallel { n_threads: 2 },
+        Backend::Custom(Box::new(relay)),
+    ]
+}
 
 fn new_queue(trie: &Trie, capacity: usize, backend: Backend) -> logitkit::Result<Queue> {
     let mut options = QueueOptions::default();
@@ -39,7 +72,7 @@ fn hold(queue: &Queue) -> mpsc::Sender<()> {
 #[test]
 fn concurrent_callers_each_get_their_own_answer() {
     let trie = of_text((0..700).map(|id| (id * 3).to_string()));
-    for backend in BACKENDS {
+    for backend in backends(&trie) {
         let queue = new_queue(&trie, 8, backend).unwrap();
         let call = |seed: u64| {
             let (input, reduction) = (
@@ -66,7 +99,7 @@ fn concurrent_callers_each_get_their_own_answer() {
 #[test]
 fn what_waits_is_one_batch_in_which_a_bad_request_fails_alone() {
     let trie = example();
-    for backend in BACKENDS {
+    for backend in backends(&trie) {
         let queue = new_queue(&trie, 3, backend).unwrap();
         let held = hold(&queue);
         assert_invalid(
@@ -96,7 +129,7 @@ fn what_waits_is_one_batch_in_which_a_bad_request_fails_alone() {
 #[test]
 fn shutdown_answers_every_pending_request() {
     let trie = example();
-    for backend in BACKENDS {
+    for backend in backends(&trie) {
         let queue = new_queue(&trie, 5, backend).unwrap();
         let held = hold(&queue);
         let requests = [(); 5].map(|()| queue.submit(&WEIGHTS, Weights, Sum).unwrap());
@@ -159,7 +192,7 @@ fn a_panicking_callback_or_a_dropped_request_harms_no_other() {
 
 #[test]
 fn a_callback_may_submit_and_drop_the_queue_but_not_wait() {
-    for backend in BACKENDS {
+    for backend in backends(&example()) {
         let queue = Arc::new(new_queue(&example(), 2, backend).unwrap());
         let (held, own) = (hold(&queue), queue.clone());
         let (report, outcome) = mpsc::channel();
@@ -176,6 +209,53 @@ fn a_callback_may_submit_and_drop_the_queue_but_not_wait() {
         assert_invalid(waited, "a queue's callback cannot wait");
         assert_eq!(request.wait_for(PATIENCE), Ok(true));
     }
+}
+
+#[test]
+fn a_custom_backend_gets_good_rows_together_and_its_failure_spares_the_rest() {
+    for (poison, cause) in [
+        (LOSES_THE_DEVICE, "the device is lost"),
+        (PANICS, "it panicked"),
+    ] {
+        let (trie, (report, calls)) = (example(), mpsc::channel());
+        let backend = Backend::Custom(Box::new(Relay(trie.clone(), report)));
+        let queue = new_queue(&trie, 5, backend).unwrap();
+        let held = hold(&queue);
+        let [first, innocent, bad, poisoned, last] = [
+            (WEIGHTS, Weights, Sum),
+            (WEIGHTS, Weights, Max),
+            ([f32::NAN; 4], Logits, Max),
+            ([poison; 4], Weights, Max),
+            ([3.0; 4], Logits, Sum),
+        ]
+        .map(|(row, input, reduction)| queue.submit(&row, input, reduction).unwrap());
+        drop(held);
+        assert_eq!(*first.wait().unwrap(), sums(&trie, &WEIGHTS));
+        assert_eq!(
+            *last.wait().unwrap(),
+            reduced(&trie, &[3.0; 4], Logits, Sum)
+        );
+        assert_fails(bad.wait(), ErrorKind::InvalidLogits, "index 0 is NaN");
+        assert_fails(innocent.wait(), ErrorKind::BackendFailed, cause);
+        assert_fails(poisoned.wait(), ErrorKind::BackendFailed, cause);
+
+        let again = queue.submit(&WEIGHTS, Weights, Max).unwrap().wait();
+        assert_eq!(*again.unwrap(), reduced(&trie, &WEIGHTS, Weights, Max));
+        assert_eq!(
+            Vec::from_iter(calls.try_iter()),
+            [(Sum, 1), (Sum, 2), (Max, 2), (Max, 1)]
+        );
+    }
+}
+
+#[test]
+fn a_future_that_has_ended_does_not_wait_for_ever() {
+    let queue = new_queue(&example(), 1, Backend::Sequential).unwrap();
+    let mut request = queue.submit(&WEIGHTS, Weights, Sum).unwrap();
+    queue.shutdown();
+    let polled = pin!(&mut request).poll(&mut Context::from_waker(Waker::noop()));
+    assert!(matches!(polled, Poll::Ready(Ok(_))));
+    assert_invalid(request.wait(), "answer has been taken");
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub fn of_text<B: AsRef<[u8]>>(tokens: impl IntoIterator<Item = B>) -> Trie {
 }
 
 /// Short strings of few bytes, so that they often share a prefix or are equal.
-pub fn any_bytes() -> impl Strategy<Value = Vec<u8>> {
+pub fn any_bytes() -> impl Strategy<Value = Vec<u8>> + Clone {
     prop_oneof![
         4 => vec(select(&b"\0ab\xff"[..]), 0..5),
         2 => vec(0..14u8, 0..3),

@@ -11,10 +11,13 @@ mod prefixes;
 
 mod export;
 
+mod backend;
+
 mod queue;
 
 mod request;
 
+pub use backend::*;
 pub use export::*;
 pub use handle::*;
 pub use nodes::*;

@@ -2,6 +2,10 @@
 
 use std::ffi::c_void;
 
+use super::backend::{
+    HostBackend, LGK_TRIE_BACKEND_CUSTOM, LGK_TRIE_BACKEND_PARALLEL, LGK_TRIE_BACKEND_SEQUENTIAL,
+    lgk_trie_backend, lgk_trie_reduce_fn,
+};
 use super::handle::{lgk_trie, trie_from};
 use super::reduce::{input_from, lgk_trie_input, lgk_trie_reduction, reduction_from};
 use super::request::lgk_trie_request;
@@ -24,13 +28,6 @@ const _: () = assert!(LGK_MAX_QUEUE_CAPACITY == crate::trie::MAX_QUEUE_CAPACITY)
 /// Threads: any number may use it at once. A forked child cannot use its parent's.
 pub struct lgk_trie_queue(Queue);
 
-/// Where a queue's batches are computed. These give the same values, bit for bit.
-pub type lgk_trie_backend = u32;
-/// On the worker, which answers each request as soon as it is done.
-pub const LGK_TRIE_BACKEND_SEQUENTIAL: lgk_trie_backend = 0;
-/// On `n_threads` more threads, which share out each batch.
-pub const LGK_TRIE_BACKEND_PARALLEL: lgk_trie_backend = 1;
-
 /// A queue's settings.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -42,6 +39,10 @@ pub struct lgk_trie_queue_options {
     pub capacity: usize,
     /// From 1 to LGK_MAX_THREADS for the parallel backend, and otherwise 0, the default.
     pub n_threads: usize,
+    /// The custom backend, and otherwise NULL, the default.
+    pub reduce: lgk_trie_reduce_fn,
+    /// For `reduce`, and otherwise NULL. It may be used until every request has its answer.
+    pub user_data: *mut c_void,
     /// Default LGK_TRIE_BACKEND_SEQUENTIAL.
     pub backend: lgk_trie_backend,
     /// Must be 0.
@@ -53,26 +54,42 @@ versioned!(lgk_trie_queue_options through reserved: u32, fn initial() -> Self {
         struct_size: 0,
         capacity: QueueOptions::default().capacity,
         n_threads: 0,
+        reduce: None,
+        user_data: std::ptr::null_mut(),
         backend: LGK_TRIE_BACKEND_SEQUENTIAL,
         reserved: 0,
     }
 });
 
 fn backend_from(options: &lgk_trie_queue_options) -> Result<Backend> {
-    let n_threads = options.n_threads;
-    match options.backend {
-        LGK_TRIE_BACKEND_SEQUENTIAL => {
-            ensure!(
-                n_threads == 0,
-                "options.n_threads is {n_threads}; the sequential backend takes 0"
-            );
-            Ok(Backend::Sequential)
+    let lgk_trie_queue_options {
+        n_threads,
+        reduce,
+        user_data,
+        ..
+    } = *options;
+    let backend = match options.backend {
+        LGK_TRIE_BACKEND_SEQUENTIAL => Backend::Sequential,
+        LGK_TRIE_BACKEND_PARALLEL => Backend::Parallel { n_threads },
+        LGK_TRIE_BACKEND_CUSTOM => {
+            let reduce = reduce.ok_or_else(|| invalid!("options.reduce is NULL"))?;
+            Backend::Custom(Box::new(HostBackend { reduce, user_data }))
         }
-        LGK_TRIE_BACKEND_PARALLEL => Ok(Backend::Parallel { n_threads }),
-        other => Err(invalid!(
-            "options.backend is {other}, which is no LGK_TRIE_BACKEND_ constant"
-        )),
-    }
+        other => {
+            return Err(invalid!(
+                "options.backend is {other}, which is no LGK_TRIE_BACKEND_ constant"
+            ));
+        }
+    };
+    ensure!(
+        n_threads == 0 || options.backend == LGK_TRIE_BACKEND_PARALLEL,
+        "options.n_threads is {n_threads}, but only the parallel backend takes threads"
+    );
+    ensure!(
+        (reduce.is_none() && user_data.is_null()) || options.backend == LGK_TRIE_BACKEND_CUSTOM,
+        "options.reduce or options.user_data is set, but only the custom backend takes them"
+    );
+    Ok(backend)
 }
 
 /// What a queue has done so far.
@@ -95,7 +112,7 @@ versioned!(lgk_trie_queue_stats through n_batches: u64);
 ///
 /// Later answers wait for it, so it should be quick. It may submit, but not wait for a request,
 /// and it must not throw.
-pub type lgk_trie_callback = Option<
+pub type lgk_trie_answer_fn = Option<
     unsafe extern "C" fn(
         user_data: *mut c_void,
         status: lgk_status,
@@ -220,7 +237,7 @@ pub unsafe extern "C" fn lgk_trie_queue_submit_callback(
     row: *const lgk_rows,
     input: lgk_trie_input,
     reduction: lgk_trie_reduction,
-    callback: lgk_trie_callback,
+    callback: lgk_trie_answer_fn,
     user_data: *mut c_void,
 ) -> lgk_status {
     // SAFETY: the caller's contract.

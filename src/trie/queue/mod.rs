@@ -1,6 +1,8 @@
 //! A queue that gathers concurrent callers' rows into batches.
 
 mod backend;
+mod custom;
+mod job;
 mod request;
 mod values;
 mod worker;
@@ -9,6 +11,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 pub use backend::Backend;
+pub use custom::{Batch, CustomBackend};
 pub use request::Request;
 pub use values::NodeValues;
 
@@ -17,14 +20,15 @@ use super::{Input, Reduction, Trie};
 use crate::error::ensure;
 use crate::memory::TryGrow;
 use crate::{Error, ErrorKind, Result, Row};
-use backend::{Engine, Job};
+use backend::Engine;
+use job::Job;
 use values::Spares;
 
 /// The most requests that a [`Queue`] may keep waiting.
 pub const MAX_QUEUE_CAPACITY: usize = 1 << 16;
 
 /// A queue's settings.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct QueueOptions {
     /// How many requests may wait, and so the largest batch. Default 64.
@@ -125,8 +129,12 @@ impl Queue {
         reduction: Reduction,
         callback: impl FnOnce(Result<NodeValues>) + Send + 'static,
     ) -> Result<()> {
-        let values = self.copy_row(row.into(), input)?;
-        self.push(Job::new(values, input, reduction, Box::new(callback)))
+        self.push(Job {
+            values: Ok(self.copy_row(row.into(), input)?),
+            input,
+            reduction,
+            callback: Box::new(callback),
+        })
     }
 
     fn copy_row(&self, row: Row, input: Input) -> Result<NodeValues> {

@@ -6,8 +6,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::{NodeValues, lock, worker};
-use crate::Result;
 use crate::error::ensure;
+use crate::{Error, ErrorKind, Result};
 
 /// An answer to come: wait for it, poll it, or `.await` it on any executor. It may outlive its
 /// queue, and dropping it discards the answer.
@@ -25,6 +25,19 @@ struct Slot {
 struct State {
     answer: Option<Result<NodeValues>>,
     waker: Option<Waker>,
+}
+
+impl State {
+    /// Leaves an error behind, so that asking a future again cannot wait for ever.
+    fn take_answer(&mut self) -> Option<Result<NodeValues>> {
+        let taken = Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "the request's answer has been taken",
+        ));
+        self.answer
+            .as_mut()
+            .map(|answer| std::mem::replace(answer, taken))
+    }
 }
 
 impl Request {
@@ -79,7 +92,7 @@ impl Request {
     /// The outer error is a failure to wait, which leaves the request as it was.
     pub(crate) fn take_answer(&mut self) -> Result<Result<NodeValues>> {
         loop {
-            if let Some(answer) = lock(&self.0.state).answer.take() {
+            if let Some(answer) = lock(&self.0.state).take_answer() {
                 return Ok(answer);
             }
             self.wait_for(Duration::MAX)?;
@@ -92,7 +105,7 @@ impl Future for Request {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let mut state = lock(&self.0.state);
-        match state.answer.take() {
+        match state.take_answer() {
             Some(answer) => Poll::Ready(answer),
             None => {
                 state.waker = Some(context.waker().clone());

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::sync::{Arc, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
-use super::backend::{Engine, Job};
+use super::backend::Engine;
+use super::job::Job;
 use super::{Shared, State, lock};
 use crate::memory::TryGrow;
 use crate::{Error, ErrorKind, Result};
@@ -16,7 +17,7 @@ pub(super) fn is_this_thread() -> bool {
     IS_WORKER.get()
 }
 
-pub(super) fn start(shared: Arc<Shared>, engine: Engine) -> Result<JoinHandle<()>> {
+pub(super) fn start(shared: Arc<Shared>, mut engine: Engine) -> Result<JoinHandle<()>> {
     let mut batch = Vec::new();
     batch.try_reset(shared.capacity)?;
     let work = move || {
