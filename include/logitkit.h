@@ -606,7 +606,33 @@ typedef struct {
     uint32_t reserved;
 } lgk_trie_dot_options;
 
-// Where a queue's batches are computed. These give the same values, bit for bit.
+// The work for an lgk_trie_reduce_fn. Bad requests have been taken out, and logits have become
+// probabilities. Its pointers stay until that function returns.
+typedef struct {
+    // Set by the library, which may be older or newer than the header.
+    size_t struct_size;
+    // n_rows * n_tokens weights, row by row.
+    const float *weights;
+    // For each row, room for n_nodes values.
+    float *const *values;
+    // At least 1.
+    size_t n_rows;
+    // As lgk_trie_n_tokens.
+    size_t n_tokens;
+    // As lgk_trie_n_nodes.
+    size_t n_nodes;
+    // What a node holds of its children's values.
+    lgk_trie_reduction reduction;
+    // Set to 0.
+    uint32_t reserved;
+} lgk_trie_batch;
+
+// The host's backend. It writes every node's value for each row, and returns 0; any other number
+// fails those requests with LGK_BACKEND_FAILED, and the queue goes on. It runs on the worker, once
+// for a batch's sums and once for its maxima, if it has any. It must not throw.
+typedef int32_t (*lgk_trie_reduce_fn)(void *user_data, const lgk_trie_batch *batch);
+
+// Where a queue's batches are computed. The first two give the same values, bit for bit.
 typedef uint32_t lgk_trie_backend;
 
 // A queue's settings.
@@ -618,6 +644,10 @@ typedef struct {
     size_t capacity;
     // From 1 to LGK_MAX_THREADS for the parallel backend, and otherwise 0, the default.
     size_t n_threads;
+    // The custom backend, and otherwise NULL, the default.
+    lgk_trie_reduce_fn reduce;
+    // For `reduce`, and otherwise NULL. It may be used until every request has its answer.
+    void *user_data;
     // Default LGK_TRIE_BACKEND_SEQUENTIAL.
     lgk_trie_backend backend;
     // Must be 0.
@@ -641,10 +671,10 @@ typedef struct {
 //
 // Later answers wait for it, so it should be quick. It may submit, but not wait for a request,
 // and it must not throw.
-typedef void (*lgk_trie_callback)(void *user_data,
-                                  lgk_status status,
-                                  const float *values,
-                                  size_t n_values);
+typedef void (*lgk_trie_answer_fn)(void *user_data,
+                                   lgk_status status,
+                                   const float *values,
+                                   size_t n_values);
 
 // Success.
 #define LGK_OK 0
@@ -684,6 +714,9 @@ typedef void (*lgk_trie_callback)(void *user_data,
 
 // A queue has been shut down.
 #define LGK_QUEUE_CLOSED 12
+
+// The backend that the host gave a queue has failed.
+#define LGK_BACKEND_FAILED 13
 
 // Any CPU.
 #define LGK_SIMD_PORTABLE 0
@@ -866,6 +899,9 @@ typedef void (*lgk_trie_callback)(void *user_data,
 
 // On `n_threads` more threads, which share out each batch.
 #define LGK_TRIE_BACKEND_PARALLEL 1
+
+// By the host's `reduce`, such as a sparse product on a device.
+#define LGK_TRIE_BACKEND_CUSTOM 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -1418,7 +1454,7 @@ lgk_status lgk_trie_queue_submit_callback(const lgk_trie_queue *queue,
                                           const lgk_rows *row,
                                           lgk_trie_input input,
                                           lgk_trie_reduction reduction,
-                                          lgk_trie_callback callback,
+                                          lgk_trie_answer_fn callback,
                                           void *user_data);
 
 // Tells what the queue has done so far.
