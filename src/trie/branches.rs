@@ -41,14 +41,13 @@ impl Branches {
         let ordered = in_order_of_work(tree)?;
         ordered.iter().for_each(|&[.., place]| tree.number(place));
 
-        let mut branches = Self::default();
+        let (mut branches, sources) = (Self::default(), sources_by_place(tree)?);
         // Every leaf and branch but the topmost is a source once.
         branches.sources.try_reset(tree.n_numbered())?;
         for &[.., place] in &ordered {
             let prefix = tree.at(place);
             branches.sources.extend(tree.own_tokens(prefix));
-            let sources = prefix.longer().map(|child| source_of(tree, child));
-            branches.sources.extend(sources);
+            branches.sources.extend(&sources[prefix.longer()]);
         }
         for alike in ordered.chunk_by(|a, b| a[..2] == b[..2]) {
             let ([height, fan_out, ..], n_nodes) = (alike[0], alike.len() as u32);
@@ -116,15 +115,17 @@ fn in_order_of_work(tree: &Tree) -> Result<Vec<[u32; 4]>> {
     Ok(branches)
 }
 
-fn source_of(tree: &Tree, place: usize) -> NodeId {
-    let mut prefix = &tree.prefixes[place];
-    loop {
-        match (tree.own_tokens(prefix), tree.longer(prefix)) {
-            (&[leaf], []) => return leaf,
-            ([], [only]) => prefix = only,
-            _ => return prefix.node,
-        }
+/// For each prefix, the leaf or branch whose value it has.
+fn sources_by_place(tree: &Tree) -> Result<Vec<NodeId>> {
+    let mut sources = Vec::new();
+    sources.try_resize(tree.prefixes.len(), 0)?;
+    for (place, prefix) in tree.prefixes.iter().enumerate().rev() {
+        sources[place] = match (tree.own_tokens(prefix), &sources[prefix.longer()]) {
+            (&[only], []) | ([], &[only]) => only,
+            _ => prefix.node,
+        };
     }
+    Ok(sources)
 }
 
 fn fill_group<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, values: &mut [f32]) {
@@ -140,12 +141,15 @@ fn fill_group<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, val
     }
 }
 
+// Out of line, because a copy inside `fill` keeps its pointers on the stack.
+#[inline(never)]
 fn fill_narrow<C: Combine, const N: usize>(known: &[f32], sources: &[NodeId], values: &mut [f32]) {
     for (value, sources) in values.iter_mut().zip(sources.as_chunks::<N>().0) {
         *value = in_pairs::<C, N>(known, sources);
     }
 }
 
+#[inline(never)]
 fn fill_wide<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, values: &mut [f32]) {
     for (value, sources) in values.iter_mut().zip(sources.chunks_exact(fan_out)) {
         let (eights, rest) = sources.as_chunks();

@@ -4,8 +4,7 @@
 //! taken a block at a time, longest chain first. The chains' lowest nodes are then one gather from
 //! the first-level cache, and each higher layer is a plain copy of the start of the layer below.
 
-use super::NodeId;
-use super::tree::{Place, Tree};
+use super::tree::{Place, ROOT, Tree};
 use crate::Result;
 use crate::memory::TryGrow;
 
@@ -28,18 +27,15 @@ pub(super) struct Chains {
 impl Chains {
     /// Numbers the nodes that are left after the leaves and branches.
     pub(super) fn number(tree: &mut Tree) -> Result<Self> {
-        let n_sources = tree.n_numbered();
+        let (n_sources, above) = (tree.n_numbered(), chains_by_source(tree)?);
         let (mut blocks, mut chains) = (Vec::new(), Vec::new());
         chains.try_reset(BLOCK_SOURCES)?;
-        for first in (0..n_sources).step_by(BLOCK_SOURCES) {
-            let n_offsets = BLOCK_SOURCES.min(n_sources - first) as u32;
-            chains.extend((0..n_offsets).filter_map(|offset| {
-                let lowest = tree.parent_of(first as NodeId + offset)?;
-                let has_one_child = |&place: &Place| tree.n_children(tree.at(place)) == 1;
-                let len = tree.upwards(Some(lowest)).take_while(has_one_child).count() as u32;
-                // The type that the branches are sorted as, which spares a second copy of the sort.
-                (len > 0).then_some([u32::MAX - len, offset, len, lowest])
-            }));
+        for above in above.chunks(BLOCK_SOURCES) {
+            let in_block = (0..).zip(above).filter(|(_, (len, _))| *len > 0);
+            // The type that the branches are sorted as, which spares a second copy of the sort.
+            chains.extend(
+                in_block.map(|(offset, &(len, lowest))| [u32::MAX - len, offset, len, lowest]),
+            );
             chains.sort_unstable();
             blocks.try_push(Block::number(tree, &mut chains)?)?;
         }
@@ -64,6 +60,26 @@ impl Chains {
             }
         }
     }
+}
+
+/// The length and the lowest node of the chain above each source. Prefixes are read in order,
+/// because a walk up each chain would miss the cache at every node.
+fn chains_by_source(tree: &Tree) -> Result<Vec<(u32, Place)>> {
+    let (mut chains, mut lens_above) = (Vec::new(), Vec::new());
+    chains.try_resize(tree.n_numbered(), (0, ROOT))?;
+    lens_above.try_resize(tree.prefixes.len(), 0)?;
+    for (place, prefix) in tree.prefixes.iter().enumerate() {
+        let len = lens_above[place] + 1;
+        match (tree.own_tokens(prefix), tree.longer(prefix)) {
+            (&[leaf], []) => chains[leaf as usize] = (len, place as Place),
+            ([], [only]) if tree.n_children(only) > 1 => {
+                chains[only.node as usize] = (len, place as Place)
+            }
+            ([], [_]) => lens_above[prefix.longer().start] = len,
+            _ => {}
+        }
+    }
+    Ok(chains)
 }
 
 impl Block {

@@ -54,52 +54,42 @@ impl Tree {
     /// Only the leaves are numbered as yet.
     pub(super) fn new(spellings: &Spellings) -> Result<Self> {
         let sorted = sort_tokens(spellings)?;
-        let n_prefixes = count_prefixes(spellings, &sorted);
+        let mut next_places = first_places(spellings, &sorted)?;
+        let n_prefixes = next_places[next_places.len() - 1] as usize;
         let n_nodes = n_prefixes + sorted.len();
         check_limit("the number of nodes", n_nodes, MAX_NODES)?;
 
         let (mut prefixes, mut places) = (Vec::new(), Vec::new());
-        prefixes.try_reset(n_prefixes)?;
+        prefixes.try_resize(n_prefixes, Prefix::default())?;
         places.try_reset(n_nodes)?;
         places.resize(sorted.len(), ROOT);
-        prefixes.push(Prefix {
-            end: sorted.len() as u32,
-            ..Prefix::default()
-        });
-        let mut tree = Self {
+        prefixes[ROOT as usize].first_longer = next_places[1];
+        next_places[0] += 1;
+        for (index, (token, bytes, n_shared)) in (0..).zip(in_order(spellings, &sorted)) {
+            for len in n_shared + 1..=bytes.len() {
+                let parent = next_places[len - 1] - 1;
+                prefixes[parent as usize].n_longer += 1;
+                prefixes[next_places[len] as usize] = Prefix {
+                    len: len as u32,
+                    last_byte: bytes[len - 1],
+                    first_longer: next_places[len + 1],
+                    parent,
+                    start: index,
+                    ..Prefix::default()
+                };
+                next_places[len] += 1;
+            }
+            // The token's prefixes are the latest of each length.
+            for next in &next_places[..=bytes.len()] {
+                prefixes[*next as usize - 1].end = index + 1;
+            }
+            places[token as usize] = next_places[bytes.len()] - 1;
+        }
+        Ok(Self {
             sorted,
             prefixes,
             places,
-        };
-        (0..n_prefixes).for_each(|place| tree.add_children(place, spellings));
-        Ok(tree)
-    }
-
-    fn add_children(&mut self, place: usize, spellings: &Spellings) {
-        let Prefix {
-            len, start, end, ..
-        } = self.prefixes[place];
-        let first_longer = self.prefixes.len();
-        for index in start..end {
-            let token = self.sorted[index as usize];
-            let Some(&byte) = spellings.of(token).get(len as usize) else {
-                self.places[token as usize] = place as Place;
-                continue;
-            };
-            match self.prefixes[first_longer..].last_mut() {
-                Some(longer) if longer.last_byte == byte => longer.end += 1,
-                _ => self.prefixes.push(Prefix {
-                    len: len + 1,
-                    last_byte: byte,
-                    parent: place as Place,
-                    start: index,
-                    end: index + 1,
-                    ..Prefix::default()
-                }),
-            }
-        }
-        self.prefixes[place].first_longer = first_longer as Place;
-        self.prefixes[place].n_longer = (self.prefixes.len() - first_longer) as u16;
+        })
     }
 
     /// Gives the prefix the next node id.
@@ -202,17 +192,30 @@ fn sort_tokens(spellings: &Spellings) -> Result<Vec<u32>> {
     Ok(sorted)
 }
 
-fn count_prefixes(spellings: &Spellings, sorted: &[u32]) -> usize {
-    let (mut count, mut previous): (_, &[u8]) = (1, &[]);
-    for &token in sorted {
+/// Each token, its bytes, and how many of them start the token before it too.
+fn in_order<'a>(
+    spellings: &'a Spellings,
+    sorted: &[u32],
+) -> impl Iterator<Item = (u32, &'a [u8], usize)> {
+    let mut previous: &[u8] = &[];
+    sorted.iter().map(move |&token| {
         let bytes = spellings.of(token);
-        let n_shared = bytes
-            .iter()
-            .zip(previous)
-            .take_while(|(a, b)| a == b)
-            .count();
-        count += bytes.len() - n_shared;
-        previous = bytes;
+        let pairs = bytes.iter().zip(std::mem::replace(&mut previous, bytes));
+        (token, bytes, pairs.take_while(|(a, b)| a == b).count())
+    })
+}
+
+/// Where the prefixes of each length start, and then their number.
+fn first_places(spellings: &Spellings, sorted: &[u32]) -> Result<Vec<Place>> {
+    let mut firsts = vec![0, 1];
+    for (_, bytes, n_shared) in in_order(spellings, sorted) {
+        firsts.try_resize(firsts.len().max(bytes.len() + 2), 0)?;
+        firsts[n_shared + 2..bytes.len() + 2]
+            .iter_mut()
+            .for_each(|count| *count += 1);
     }
-    count
+    for len in 1..firsts.len() {
+        firsts[len] += firsts[len - 1];
+    }
+    Ok(firsts)
 }
