@@ -17,7 +17,6 @@ use std::time::{Duration, Instant};
 
 use logitkit::ffi::*;
 use logitkit::ndarray::Array2;
-use logitkit::trie::Trie;
 use logitkit::{Scale, Scanner};
 use logitkit_benches::{Session, Workload, real};
 
@@ -67,23 +66,34 @@ fn build(session: &mut Session, o200k: &O200k, vocab: &CVocab) {
     );
 }
 
-fn all_nodes(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
-    let weights: Vec<_> = logits.iter().map(|row| softmax(row)).collect();
+fn all_nodes(
+    session: &mut Session,
+    name: &str,
+    trie: &CTrie,
+    sparse: &Sparse,
+    weights: &Workload<f32>,
+) {
     let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
-    let product = sparse.fastest_for_one(&weights[0], &mut theirs);
-    trie.sum(&weights[0], 1, LGK_TRIE_WEIGHTS, &mut ours);
-    product(sparse, &weights[0], &mut theirs);
+    let product = sparse.fastest_for_one(&weights.rows[0], &mut theirs);
+    trie.sum(&weights.rows[0], 1, LGK_TRIE_WEIGHTS, &mut ours);
+    product(sparse, &weights.rows[0], &mut theirs);
     assert_agree(&ours, &theirs);
-
-    let weights = Workload::in_cache(weights);
     session.compare(
-        "all_nodes",
+        name,
         || weights.pass(|row, _| trie.sum(row, 1, LGK_TRIE_WEIGHTS, &mut ours)),
         || weights.pass(|row, _| product(sparse, row, &mut theirs)),
     );
-    // The peer has our softmax.
-    let (logits, mut probabilities) = (Workload::in_cache(logits.to_vec()), logits[0].clone());
-    let mut scanner = Scanner::new();
+}
+
+/// The peer has our softmax.
+fn from_logits(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
+    let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
+    let mut probabilities = softmax(&logits[0]);
+    let product = sparse.fastest_for_one(&probabilities, &mut theirs);
+    trie.sum(&logits[0], 1, LGK_TRIE_LOGITS, &mut ours);
+    product(sparse, &probabilities, &mut theirs);
+    assert_agree(&ours, &theirs);
+    let (logits, mut scanner) = (Workload::in_cache(logits.to_vec()), Scanner::new());
     session.compare(
         "all_nodes_from_logits",
         || logits.pass(|row, _| trie.sum(row, 1, LGK_TRIE_LOGITS, &mut ours)),
@@ -124,6 +134,10 @@ fn next_bytes(session: &mut Session, trie: &CTrie, o200k: &O200k, logits: &[Vec<
         Workload::in_cache(weights),
         Workload::in_cache(logits.to_vec()),
     );
+    let widest = real_prefixes
+        .iter()
+        .max_by_key(|prefix| sorted.starting_with(prefix).len());
+    let widest = *widest.unwrap();
     let cases = [
         ("next_byte", &real_prefixes[..], &rows, LGK_TRIE_WEIGHTS),
         (
@@ -132,6 +146,7 @@ fn next_bytes(session: &mut Session, trie: &CTrie, o200k: &O200k, logits: &[Vec<
             &logits,
             LGK_TRIE_LOGITS,
         ),
+        ("next_byte_widest", &[widest], &rows, LGK_TRIE_WEIGHTS),
         ("next_byte_at_root", &[&[][..]], &rows, LGK_TRIE_WEIGHTS),
     ];
     for (name, prefixes, rows, input) in cases {
@@ -157,10 +172,32 @@ fn main() {
     let o200k = O200k::load();
     let vocab = CVocab::new(&o200k.vocab);
     let trie = CTrie::new(&vocab);
-    let sparse = Sparse::new(Trie::new(&o200k.vocab).unwrap().reachability().unwrap());
-    let logits = real().resized(o200k.vocab.n_tokens());
+    let (sparse, real) = (Sparse::new(&o200k.vocab), real());
+    let logits = real.resized(o200k.vocab.n_tokens());
+    let weights = |logits: &[Vec<f32>]| logits[..BATCH].iter().map(|row| softmax(row)).collect();
 
-    all_nodes(&mut session, &trie, &sparse, &logits[..BATCH]);
+    all_nodes(
+        &mut session,
+        "all_nodes",
+        &trie,
+        &sparse,
+        &Workload::in_cache(weights(&logits)),
+    );
+    all_nodes(
+        &mut session,
+        "all_nodes_cold",
+        &trie,
+        &sparse,
+        &Workload::out_of_cache(weights(&logits)),
+    );
+    all_nodes(
+        &mut session,
+        "all_nodes_49k",
+        &CTrie::new(&CVocab::new(&real.vocab)),
+        &Sparse::new(&real.vocab),
+        &Workload::in_cache(weights(&real.rows)),
+    );
+    from_logits(&mut session, &trie, &sparse, &logits[..BATCH]);
     batch(&mut session, &trie, &sparse, &logits[..BATCH]);
     next_bytes(&mut session, &trie, &o200k, &logits);
     build(&mut session, &o200k, &vocab);

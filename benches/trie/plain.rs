@@ -37,10 +37,14 @@ impl<'a> Sorted<'a> {
         Self(tokens)
     }
 
+    pub fn starting_with(&self, prefix: &[u8]) -> &[(&'a [u8], u32)] {
+        let tokens = &self.0[self.0.partition_point(|token| token.0 < prefix)..];
+        &tokens[..tokens.partition_point(|token| token.0.starts_with(prefix))]
+    }
+
     /// A slot for each byte, and one for the end of the token.
     pub fn next_bytes(&self, row: &[f32], is_logits: bool, prefix: &[u8]) -> [f32; 257] {
-        let tokens = &self.0[self.0.partition_point(|token| token.0 < prefix)..];
-        let tokens = &tokens[..tokens.partition_point(|token| token.0.starts_with(prefix))];
+        let tokens = self.starting_with(prefix);
         let values = tokens.iter().map(|token| row[token.1 as usize]);
         let max = is_logits.then(|| values.clone().fold(f32::MIN, f32::max));
         let mut slots = [0.0; 257];

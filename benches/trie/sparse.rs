@@ -1,6 +1,8 @@
 //! sprs's products with the reachability matrix. The peer is whichever form is fastest here.
 
+use logitkit::Vocab;
 use logitkit::ndarray::Array2;
+use logitkit::trie::Trie;
 use logitkit::trie::sprs::{CsMatI, prod};
 
 use crate::time;
@@ -13,7 +15,8 @@ pub struct Sparse {
 type Product<Dense> = fn(&Sparse, &Dense, &mut Dense);
 
 impl Sparse {
-    pub fn new(by_token: CsMatI<f32, u32>) -> Self {
+    pub fn new(vocab: &Vocab) -> Self {
+        let by_token = Trie::new(vocab).unwrap().reachability().unwrap();
         let by_node = by_token.transpose_view().to_csr();
         Self { by_token, by_node }
     }

@@ -180,7 +180,8 @@ static void count_good(void *count, lgk_status status, const float *values, size
 static void hold(const lgk_trie_queue *queue, int *n_calls) {
     const lgk_rows row = row_of(WEIGHTS);
     pthread_mutex_lock(&gate);
-    EXPECT_OK(lgk_trie_queue_submit_callback(queue, &row, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, count_good, n_calls));
+    EXPECT_OK(lgk_trie_queue_submit_callback(queue, &row, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM,
+                                             count_good, n_calls));
     DEFAULTS(lgk_trie_queue_stats, stats);
     while (stats.n_taken == 0)
         EXPECT_OK(lgk_trie_queue_get_stats(queue, &stats));
@@ -284,8 +285,8 @@ static int32_t multiply(void *user_data, const lgk_trie_batch *batch) {
 static void queueing_on_a_custom_backend(const lgk_trie *trie) {
     matrix ones;
     size_t n_ones;
-    EXPECT_OK(
-        lgk_trie_write_reachability(trie, ones.row_starts, N_TOKENS + 1, ones.columns, 12, &n_ones));
+    EXPECT_OK(lgk_trie_write_reachability(trie, ones.row_starts, N_TOKENS + 1, ones.columns, 12,
+                                          &n_ones));
     DEFAULTS(lgk_trie_queue_options, options);
     options.backend = LGK_TRIE_BACKEND_CUSTOM;
     options.reduce = multiply;

@@ -8,6 +8,7 @@ mod accuracy;
 mod bad_rows;
 mod identity;
 mod sampling;
+mod trie;
 
 use std::sync::{Mutex, PoisonError};
 
