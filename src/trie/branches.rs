@@ -4,6 +4,8 @@
 //! branch's height is one more than its highest source's. Branches of one height and fan-out are
 //! numbered together, so that each group is one loop with nothing to mispredict.
 
+use std::cell::Cell;
+
 use super::NodeId;
 use super::tree::{Place, Tree};
 use crate::Result;
@@ -12,6 +14,8 @@ use crate::memory::TryGrow;
 /// A level rounds to f32 at most four times, so this many stay within 4e-6. Higher branches pass
 /// their sums on in f64.
 const MAX_SHORT_HEIGHT: u32 = 16;
+
+type Values = [Cell<f32>];
 
 #[derive(Clone, Copy, Debug)]
 struct Group {
@@ -24,8 +28,8 @@ pub(super) struct Branches {
     short: Vec<Group>,
     tall: Vec<Group>,
     n_tall: usize,
-    /// Each branch's sources in turn.
-    sources: Vec<NodeId>,
+    /// Where each branch in turn reads its sources.
+    pub(super) sources: Vec<NodeId>,
 }
 
 /// How two values make one.
@@ -73,33 +77,34 @@ impl Branches {
         n_leaves: usize,
         precise: &mut [f64],
     ) {
+        // Sources lie on both sides of the values that are being written.
+        let values = Cell::from_mut(values).as_slice_of_cells();
         let (mut n_known, mut sources) = (n_leaves, &self.sources[..]);
         for group in &self.short {
             let (fan_out, n_nodes) = (group.fan_out as usize, group.n_nodes as usize);
-            let (known, unknown) = values.split_at_mut(n_known);
             let (own, later) = sources.split_at(fan_out * n_nodes);
-            fill_group::<C>(known, own, fan_out, &mut unknown[..n_nodes]);
+            fill_group::<C>(values, own, fan_out, &values[n_known..][..n_nodes]);
             (n_known, sources) = (n_known + n_nodes, later);
         }
-        let (known, unknown) = values.split_at_mut(n_known);
         let fan_outs = self
             .tall
             .iter()
             .flat_map(|group| (0..group.n_nodes).map(|_| group.fan_out));
         for (index, fan_out) in fan_outs.enumerate() {
             let (own, later) = sources.split_at(fan_out as usize);
-            let own = own.iter().map(|&source| match known.get(source as usize) {
-                Some(&value) => f64::from(value),
-                None => precise[source as usize - n_known],
+            let own = own.iter().map(|&source| {
+                let tall = precise.get((source as usize).wrapping_sub(n_known));
+                tall.copied()
+                    .unwrap_or(values[source as usize].get().into())
             });
             precise[index] = own.fold(C::IDENTITY, C::of);
-            unknown[index] = precise[index] as f32;
+            values[n_known + index].set(precise[index] as f32);
             sources = later;
         }
     }
 }
 
-/// Each branch's height, fan-out, first token and place. The token makes reads more nearly in order.
+/// Each branch's height, fan-out, rank by bytes and place. The rank keeps reads nearly in order.
 fn in_order_of_work(tree: &Tree) -> Result<Vec<[u32; 4]>> {
     let (mut heights, mut branches) = (Vec::new(), Vec::new());
     heights.try_resize(tree.prefixes.len(), 0)?;
@@ -108,7 +113,7 @@ fn in_order_of_work(tree: &Tree) -> Result<Vec<[u32; 4]>> {
         let below = heights[prefix.longer()].iter().copied().max().unwrap_or(0);
         heights[place] = below + u32::from(fan_out > 1);
         if fan_out > 1 {
-            branches.try_push([below + 1, fan_out, tree.tokens(prefix)[0], place as Place])?;
+            branches.try_push([below + 1, fan_out, prefix.start, place as Place])?;
         }
     }
     branches.sort_unstable();
@@ -128,7 +133,7 @@ fn sources_by_place(tree: &Tree) -> Result<Vec<NodeId>> {
     Ok(sources)
 }
 
-fn fill_group<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, values: &mut [f32]) {
+fn fill_group<C: Combine>(known: &Values, sources: &[NodeId], fan_out: usize, values: &Values) {
     match fan_out {
         2 => fill_narrow::<C, 2>(known, sources, values),
         3 => fill_narrow::<C, 3>(known, sources, values),
@@ -143,28 +148,28 @@ fn fill_group<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, val
 
 // Out of line, because a copy inside `fill` keeps its pointers on the stack.
 #[inline(never)]
-fn fill_narrow<C: Combine, const N: usize>(known: &[f32], sources: &[NodeId], values: &mut [f32]) {
-    for (value, sources) in values.iter_mut().zip(sources.as_chunks::<N>().0) {
-        *value = in_pairs::<C, N>(known, sources);
+fn fill_narrow<C: Combine, const N: usize>(known: &Values, sources: &[NodeId], values: &Values) {
+    for (value, sources) in values.iter().zip(sources.as_chunks::<N>().0) {
+        value.set(in_pairs::<C, N>(known, sources));
     }
 }
 
 #[inline(never)]
-fn fill_wide<C: Combine>(known: &[f32], sources: &[NodeId], fan_out: usize, values: &mut [f32]) {
-    for (value, sources) in values.iter_mut().zip(sources.chunks_exact(fan_out)) {
+fn fill_wide<C: Combine>(known: &Values, sources: &[NodeId], fan_out: usize, values: &Values) {
+    for (value, sources) in values.iter().zip(sources.chunks_exact(fan_out)) {
         let (eights, rest) = sources.as_chunks();
         let eights = eights.iter().map(|eight| in_pairs::<C, 8>(known, eight));
-        let parts = eights.chain(rest.iter().map(|&source| known[source as usize]));
-        *value = parts.map(f64::from).fold(C::IDENTITY, C::of) as f32;
+        let parts = eights.chain(rest.iter().map(|&source| known[source as usize].get()));
+        value.set(parts.map(f64::from).fold(C::IDENTITY, C::of) as f32);
     }
 }
 
 /// Combines up to eight values in three rounds.
 #[inline(always)]
-fn in_pairs<C: Combine, const N: usize>(known: &[f32], sources: &[NodeId; N]) -> f32 {
+fn in_pairs<C: Combine, const N: usize>(known: &Values, sources: &[NodeId; N]) -> f32 {
     let mut values = [0.0; N];
     for (value, &source) in values.iter_mut().zip(sources) {
-        *value = known[source as usize];
+        *value = known[source as usize].get();
     }
     for gap in [4, 2, 1] {
         for index in 0..gap.min(N.saturating_sub(gap)) {

@@ -3,111 +3,188 @@
 //! Such nodes form a chain above a leaf or a branch, and all have that source's value. Sources are
 //! taken a block at a time, longest chain first. The chains' lowest nodes are then one gather from
 //! the first-level cache, and each higher layer is a plain copy of the start of the layer below.
+//!
+//! That gather also sorts the leaves for the branches, which would miss the cache at each one in
+//! token order. Chains of one length are in the order that the branches read them, and leaves
+//! without a chain are parked after them, in as much room as the higher layers have yet to use.
 
+use std::ops::Range;
+
+use super::NodeId;
 use super::tree::{Place, ROOT, Tree};
 use crate::Result;
 use crate::memory::TryGrow;
 
-const BLOCK_SOURCES: usize = 4096;
+const BLOCK_SOURCES: usize = 8192;
 
 #[derive(Debug, Default)]
 struct Block {
-    /// Each chain's source, from the block's first.
+    sources: Range<usize>,
+    first_node: usize,
+    /// The source of each lowest node and then of each parked value, from the block's first.
     offsets: Vec<u16>,
     /// The number of nodes in each layer above the lowest.
     upper_layers: Vec<u16>,
+    n_lowest: usize,
 }
 
 #[derive(Debug)]
 pub(super) struct Chains {
-    n_sources: usize,
-    blocks: Vec<Block>,
+    above_leaves: Vec<Block>,
+    above_branches: Vec<Block>,
+}
+
+/// What is known of a source, before its chain is numbered.
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    len: u32,
+    lowest: Place,
+    /// The index of the branches' read of it.
+    read: u32,
 }
 
 impl Chains {
-    /// Numbers the nodes that are left after the leaves and branches.
-    pub(super) fn number(tree: &mut Tree) -> Result<Self> {
-        let (n_sources, above) = (tree.n_numbered(), chains_by_source(tree)?);
-        let (mut blocks, mut chains) = (Vec::new(), Vec::new());
-        chains.try_reset(BLOCK_SOURCES)?;
-        for above in above.chunks(BLOCK_SOURCES) {
-            let in_block = (0..).zip(above).filter(|(_, (len, _))| *len > 0);
-            // The type that the branches are sorted as, which spares a second copy of the sort.
-            chains.extend(
-                in_block.map(|(offset, &(len, lowest))| [u32::MAX - len, offset, len, lowest]),
-            );
-            chains.sort_unstable();
-            blocks.try_push(Block::number(tree, &mut chains)?)?;
+    /// Numbers the nodes that are left after the leaves and branches, and points the branches'
+    /// `reads` of leaves at the copies that `sort_leaves` makes.
+    pub(super) fn number(tree: &mut Tree, reads: &mut [NodeId]) -> Result<Self> {
+        let chains = chains_by_source(tree, reads)?;
+        let n_leaves = tree.n_tokens();
+        let above_leaves = number_blocks(tree, &chains, 0..n_leaves, true)?;
+        let above_branches = number_blocks(tree, &chains, n_leaves..chains.len(), false)?;
+        for block in &above_leaves {
+            for (copy, &offset) in (block.first_node..).zip(&block.offsets) {
+                let leaf = block.sources.start + usize::from(offset);
+                // A trie of one token has no branch.
+                if let Some(read) = reads.get_mut(chains[leaf].read as usize) {
+                    *read = copy as NodeId;
+                }
+            }
         }
-        Ok(Self { n_sources, blocks })
+        Ok(Self {
+            above_leaves,
+            above_branches,
+        })
     }
 
-    /// Finds the chains' values, given the leaves' and the branches'.
+    /// Copies the leaves' values to where the branches read them.
+    pub(super) fn sort_leaves(&self, values: &mut [f32]) {
+        for block in &self.above_leaves {
+            block.gather(values);
+        }
+    }
+
+    /// Finds the rest of the chains' values, once the branches have theirs.
     pub(super) fn fill(&self, values: &mut [f32]) {
-        let (sources, mut unknown) = values.split_at_mut(self.n_sources);
-        for (block, sources) in self.blocks.iter().zip(sources.chunks(BLOCK_SOURCES)) {
-            let (lowest, later) = unknown.split_at_mut(block.offsets.len());
-            unknown = later;
-            match <&[f32; BLOCK_SOURCES]>::try_from(sources) {
-                // The remainder changes no offset, and spares the bounds check.
-                Ok(whole) => block.gather(lowest, |offset| whole[offset % BLOCK_SOURCES]),
-                Err(_) => block.gather(lowest, |offset| sources[offset]),
-            }
-            for &n_nodes in &block.upper_layers {
-                let (layer, later) = unknown.split_at_mut(n_nodes.into());
-                unknown = later;
-                layer.copy_from_slice(&lowest[..n_nodes.into()]);
-            }
+        for block in &self.above_branches {
+            block.gather(values);
+            block.copy_layers(values);
+        }
+        for block in &self.above_leaves {
+            block.copy_layers(values);
         }
     }
 }
 
-/// The length and the lowest node of the chain above each source. Prefixes are read in order,
-/// because a walk up each chain would miss the cache at every node.
-fn chains_by_source(tree: &Tree) -> Result<Vec<(u32, Place)>> {
+/// Prefixes are read in order, because a walk up each chain would miss the cache at every node.
+fn chains_by_source(tree: &Tree, reads: &[NodeId]) -> Result<Vec<Chain>> {
     let (mut chains, mut lens_above) = (Vec::new(), Vec::new());
-    chains.try_resize(tree.n_numbered(), (0, ROOT))?;
+    chains.try_resize(tree.n_numbered(), Chain::default())?;
     lens_above.try_resize(tree.prefixes.len(), 0)?;
-    for (place, prefix) in tree.prefixes.iter().enumerate() {
-        let len = lens_above[place] + 1;
+    for (lowest, prefix) in (ROOT..).zip(&tree.prefixes) {
+        let len = lens_above[lowest as usize] + 1;
+        let chain = Chain {
+            len,
+            lowest,
+            read: 0,
+        };
         match (tree.own_tokens(prefix), tree.longer(prefix)) {
-            (&[leaf], []) => chains[leaf as usize] = (len, place as Place),
-            ([], [only]) if tree.n_children(only) > 1 => {
-                chains[only.node as usize] = (len, place as Place)
-            }
+            (&[leaf], []) => chains[leaf as usize] = chain,
+            ([], [only]) if tree.n_children(only) > 1 => chains[only.node as usize] = chain,
             ([], [_]) => lens_above[prefix.longer().start] = len,
             _ => {}
         }
     }
+    for (read, &source) in (0..).zip(reads) {
+        chains[source as usize].read = read;
+    }
     Ok(chains)
 }
 
+fn number_blocks(
+    tree: &mut Tree,
+    chains: &[Chain],
+    sources: Range<usize>,
+    may_park: bool,
+) -> Result<Vec<Block>> {
+    let (mut blocks, mut ordered) = (Vec::new(), Vec::new());
+    ordered.try_reset(BLOCK_SOURCES)?;
+    for first in sources.clone().step_by(BLOCK_SOURCES) {
+        let sources = first..sources.end.min(first + BLOCK_SOURCES);
+        // The type that the branches are sorted as, which spares a second copy of the sort.
+        let key = |(offset, chain): (_, &Chain)| [!chain.len, chain.read, offset, chain.lowest];
+        ordered.clear();
+        ordered.extend((0..).zip(&chains[sources.clone()]).map(key));
+        ordered.sort_unstable();
+        blocks.try_push(Block::number(tree, sources, &mut ordered, may_park)?)?;
+    }
+    Ok(blocks)
+}
+
 impl Block {
-    /// Numbers the chains a layer at a time, which empties the list.
-    fn number(tree: &mut Tree, chains: &mut Vec<[u32; 4]>) -> Result<Self> {
-        let mut block = Self::default();
-        block.offsets.try_reset(chains.len())?;
-        block
-            .offsets
-            .extend(chains.iter().map(|&[_, offset, ..]| offset as u16));
-        loop {
-            chains.retain_mut(|[.., n_left, place]| {
+    /// Numbers the chains a layer at a time.
+    fn number(
+        tree: &mut Tree,
+        sources: Range<usize>,
+        ordered: &mut [[u32; 4]],
+        may_park: bool,
+    ) -> Result<Self> {
+        let mut block = Self {
+            sources,
+            first_node: tree.n_numbered(),
+            ..Self::default()
+        };
+        for layer in 0..!ordered[0][0] {
+            let n_nodes = ordered.partition_point(|&[not_len, ..]| !not_len > layer);
+            for [.., place] in &mut ordered[..n_nodes] {
                 tree.number(*place);
-                *place = tree.place_above(*place).unwrap_or(*place);
-                *n_left -= 1;
-                *n_left > 0
-            });
-            if chains.is_empty() {
-                return Ok(block);
+                *place = tree.place_above(*place).unwrap_or(ROOT);
             }
-            block.upper_layers.try_push(chains.len() as u16)?;
+            match layer {
+                0 => block.n_lowest = n_nodes,
+                _ => block.upper_layers.try_push(n_nodes as u16)?,
+            }
+        }
+        let n_copies = match may_park {
+            true => ordered.len().min(tree.n_numbered() - block.first_node),
+            false => block.n_lowest,
+        };
+        block.offsets.try_reset(n_copies)?;
+        let offsets = ordered[..n_copies]
+            .iter()
+            .map(|&[_, _, offset, _]| offset as u16);
+        block.offsets.extend(offsets);
+        Ok(block)
+    }
+
+    fn gather(&self, values: &mut [f32]) {
+        let (known, copies) = values.split_at_mut(self.first_node);
+        let pairs = copies
+            .iter_mut()
+            .zip(self.offsets.iter().map(|&offset| usize::from(offset)));
+        let sources = &known[self.sources.start..];
+        match sources.first_chunk::<BLOCK_SOURCES>() {
+            // The remainder changes no offset, and spares the bounds check.
+            Some(whole) => pairs.for_each(|(copy, offset)| *copy = whole[offset % BLOCK_SOURCES]),
+            None => pairs.for_each(|(copy, offset)| *copy = sources[offset]),
         }
     }
 
-    #[inline(always)]
-    fn gather(&self, lowest: &mut [f32], source: impl Fn(usize) -> f32) {
-        for (value, &offset) in lowest.iter_mut().zip(&self.offsets) {
-            *value = source(offset.into());
+    fn copy_layers(&self, values: &mut [f32]) {
+        let (lowest, mut unknown) = values[self.first_node..].split_at_mut(self.n_lowest);
+        for &n_nodes in &self.upper_layers {
+            let (layer, later) = unknown.split_at_mut(n_nodes.into());
+            layer.copy_from_slice(&lowest[..n_nodes.into()]);
+            unknown = later;
         }
     }
 }

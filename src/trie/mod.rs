@@ -88,8 +88,8 @@ impl Trie {
 
     fn build(spellings: Spellings) -> Result<Self> {
         let mut tree = Tree::new(&spellings)?;
-        let branches = Branches::number(&mut tree)?;
-        let chains = Chains::number(&mut tree)?;
+        let mut branches = Branches::number(&mut tree)?;
+        let chains = Chains::number(&mut tree, &mut branches.sources)?;
         Ok(Self(Arc::new(Parts {
             spellings,
             tree,

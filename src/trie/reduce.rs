@@ -130,6 +130,7 @@ impl Trie {
         with_scratch(&PRECISE, |precise| {
             precise.try_resize(branches.n_tall(), 0.0)?;
             set_leaves(&mut values[..n_leaves])?;
+            self.0.chains.sort_leaves(values);
             match reduction {
                 Reduction::Sum => branches.fill::<Sum>(values, n_leaves, precise),
                 Reduction::Max => branches.fill::<Max>(values, n_leaves, precise),

@@ -49,10 +49,12 @@ impl Spellings {
     }
 
     /// The token's bytes in the vocabulary.
+    #[inline]
     pub(super) fn name(&self, token: u32) -> &[u8] {
         self.vocab.bytes(token as TokenId).expect("it is a token")
     }
 
+    #[inline]
     pub(super) fn kind(&self, token: u32) -> TokenKind {
         match self.respelled_eos {
             Some((eos, _)) if eos == token => TokenKind::Eos,
@@ -61,6 +63,7 @@ impl Spellings {
     }
 
     /// A special token's name is not text, so its spelling is empty.
+    #[inline]
     pub(super) fn of(&self, token: u32) -> &[u8] {
         match &self.respelled_eos {
             Some((eos, bytes)) if *eos == token => bytes,

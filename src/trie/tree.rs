@@ -24,7 +24,7 @@ pub(super) struct Prefix {
     first_longer: Place,
     parent: Place,
     /// The range of the sorted tokens that start with it.
-    start: u32,
+    pub(super) start: u32,
     end: u32,
 }
 
@@ -54,7 +54,8 @@ impl Tree {
     /// Only the leaves are numbered as yet.
     pub(super) fn new(spellings: &Spellings) -> Result<Self> {
         let sorted = sort_tokens(spellings)?;
-        let mut next_places = first_places(spellings, &sorted)?;
+        let spelled = spell_out(spellings, &sorted)?;
+        let mut next_places = first_places(&spelled)?;
         let n_prefixes = next_places[next_places.len() - 1] as usize;
         let n_nodes = n_prefixes + sorted.len();
         check_limit("the number of nodes", n_nodes, MAX_NODES)?;
@@ -65,7 +66,7 @@ impl Tree {
         places.resize(sorted.len(), ROOT);
         prefixes[ROOT as usize].first_longer = next_places[1];
         next_places[0] += 1;
-        for (index, (token, bytes, n_shared)) in (0..).zip(in_order(spellings, &sorted)) {
+        for (index, (&token, (bytes, n_shared))) in (0..).zip(sorted.iter().zip(spelled)) {
             for len in n_shared + 1..=bytes.len() {
                 let parent = next_places[len - 1] - 1;
                 prefixes[parent as usize].n_longer += 1;
@@ -192,23 +193,23 @@ fn sort_tokens(spellings: &Spellings) -> Result<Vec<u32>> {
     Ok(sorted)
 }
 
-/// Each token, its bytes, and how many of them start the token before it too.
-fn in_order<'a>(
-    spellings: &'a Spellings,
-    sorted: &[u32],
-) -> impl Iterator<Item = (u32, &'a [u8], usize)> {
-    let mut previous: &[u8] = &[];
-    sorted.iter().map(move |&token| {
-        let bytes = spellings.of(token);
-        let pairs = bytes.iter().zip(std::mem::replace(&mut previous, bytes));
-        (token, bytes, pairs.take_while(|(a, b)| a == b).count())
-    })
+/// Each token's bytes, and how many of them start the token before it too.
+fn spell_out<'a>(spellings: &'a Spellings, sorted: &[u32]) -> Result<Vec<(&'a [u8], usize)>> {
+    let mut spelled = Vec::new();
+    spelled.try_reset(sorted.len())?;
+    // A loop of its own, so that its cache misses overlap.
+    spelled.extend(sorted.iter().map(|&token| (spellings.of(token), 0)));
+    for index in 1..spelled.len() {
+        let (before, bytes) = (spelled[index - 1].0, spelled[index].0);
+        spelled[index].1 = bytes.iter().zip(before).take_while(|(a, b)| a == b).count();
+    }
+    Ok(spelled)
 }
 
 /// Where the prefixes of each length start, and then their number.
-fn first_places(spellings: &Spellings, sorted: &[u32]) -> Result<Vec<Place>> {
+fn first_places(spelled: &[(&[u8], usize)]) -> Result<Vec<Place>> {
     let mut firsts = vec![0, 1];
-    for (_, bytes, n_shared) in in_order(spellings, sorted) {
+    for &(bytes, n_shared) in spelled {
         firsts.try_resize(firsts.len().max(bytes.len() + 2), 0)?;
         firsts[n_shared + 2..bytes.len() + 2]
             .iter_mut()

@@ -43,7 +43,7 @@ fn the_documented_example() {
 
 #[test]
 fn vocabularies_of_any_size_around_a_block() {
-    for n_tokens in [4095, 4096, 4097, 8192, 20_000] {
+    for n_tokens in [8191, 8192, 8193, 16_384, 40_000] {
         let trie = of_text((0..n_tokens).map(|id| format!("{}{}", id * 7, "-".repeat(id % 5))));
         check_against_matrix(&trie, &weights(n_tokens, 1));
     }
