@@ -69,3 +69,4 @@ endif()
 model_test(demo)
 
 add_subdirectory(tests)
+add_subdirectory(trie)

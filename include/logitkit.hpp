@@ -9,6 +9,7 @@
 #include "logitkit/probs.hpp"
 #include "logitkit/sampler.hpp"
 #include "logitkit/sequence.hpp"
+#include "logitkit/trie.hpp"
 #include "logitkit/vocab.hpp"
 
 #endif

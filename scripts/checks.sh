@@ -107,6 +107,7 @@ test_exports() {
 run_tests() {
     # ggml's threads otherwise spin, and on a busy machine a decode then takes 100 times as long.
     export OMP_WAIT_POLICY=passive
+    need_packages graphviz
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
     need_model f32
     # shellcheck disable=SC2034

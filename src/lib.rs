@@ -7,6 +7,7 @@
 //! - [`Sampler`] draws a sequence's tokens, records their logprobs, and gives its text up to a stop.
 //! - [`Drafter`] guesses the next tokens from n-grams, and [`Sequence`] ties it to a sampler and
 //!   its logprobs, so that one step verifies a whole draft.
+//! - [`trie`] sums the probability of every byte prefix of the next token.
 //!
 //! C and C++ hosts use `include/logitkit.h`, which exposes the same parts.
 
@@ -29,6 +30,8 @@ mod sample;
 mod draft;
 
 mod sequence;
+
+pub mod trie;
 
 #[allow(unsafe_code)]
 pub mod ffi;

@@ -57,6 +57,8 @@ mod draft;
 
 mod sequence;
 
+mod trie;
+
 pub use bad_words::*;
 pub use bias::*;
 pub use choices::*;
@@ -75,4 +77,5 @@ pub use sample::*;
 pub use sampler::*;
 pub use sequence::*;
 pub use status::*;
+pub use trie::*;
 pub use vocab::*;

@@ -1,0 +1,116 @@
+//! The caller's end of a request.
+
+use std::pin::Pin;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use super::{NodeValues, lock, worker};
+use crate::error::ensure;
+use crate::{Error, ErrorKind, Result};
+
+/// An answer to come: wait for it, poll it, or `.await` it on any executor. It may outlive its
+/// queue, and dropping it discards the answer.
+#[derive(Debug)]
+#[must_use = "the answer is lost with it"]
+pub struct Request(Arc<Slot>);
+
+#[derive(Debug, Default)]
+struct Slot {
+    state: Mutex<State>,
+    is_answered: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    answer: Option<Result<NodeValues>>,
+    waker: Option<Waker>,
+}
+
+impl State {
+    /// Leaves an error behind, so that asking a future again cannot wait for ever.
+    fn take_answer(&mut self) -> Option<Result<NodeValues>> {
+        let taken = Err(Error::new(
+            ErrorKind::InvalidArgument,
+            "the request's answer has been taken",
+        ));
+        self.answer
+            .as_mut()
+            .map(|answer| std::mem::replace(answer, taken))
+    }
+}
+
+impl Request {
+    /// Also gives the callback that answers it.
+    pub(super) fn new() -> (Self, impl FnOnce(Result<NodeValues>) + Send + 'static) {
+        let slot = Arc::new(Slot::default());
+        (Self(slot.clone()), move |answer| {
+            let mut state = lock(&slot.state);
+            state.answer = Some(answer);
+            let waker = state.waker.take();
+            drop(state);
+            slot.is_answered.notify_all();
+            if let Some(waker) = waker {
+                waker.wake();
+            }
+        })
+    }
+
+    /// Whether the answer has come.
+    pub fn is_done(&self) -> bool {
+        lock(&self.0.state).answer.is_some()
+    }
+
+    /// Waits up to `timeout`, and tells whether the answer has come. A callback may not wait for
+    /// an answer that has not, since it would be holding that answer up.
+    pub fn wait_for(&self, timeout: Duration) -> Result<bool> {
+        let state = lock(&self.0.state);
+        if state.answer.is_some() || timeout.is_zero() {
+            return Ok(state.answer.is_some());
+        }
+        ensure!(
+            !worker::is_this_thread(),
+            "a queue's callback cannot wait for a request"
+        );
+        let is_pending = |state: &mut State| state.answer.is_none();
+        let waited = self
+            .0
+            .is_answered
+            .wait_timeout_while(state, timeout, is_pending);
+        Ok(waited
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .answer
+            .is_some())
+    }
+
+    /// Waits for the answer, as [`wait_for`](Self::wait_for) does but without a limit.
+    pub fn wait(mut self) -> Result<NodeValues> {
+        self.take_answer()?
+    }
+
+    /// The outer error is a failure to wait, which leaves the request as it was.
+    pub(crate) fn take_answer(&mut self) -> Result<Result<NodeValues>> {
+        loop {
+            if let Some(answer) = lock(&self.0.state).take_answer() {
+                return Ok(answer);
+            }
+            self.wait_for(Duration::MAX)?;
+        }
+    }
+}
+
+impl Future for Request {
+    type Output = Result<NodeValues>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut state = lock(&self.0.state);
+        match state.take_answer() {
+            Some(answer) => Poll::Ready(answer),
+            None => {
+                state.waker = Some(context.waker().clone());
+                Poll::Pending
+            }
+        }
+    }
+}
