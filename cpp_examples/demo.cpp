@@ -125,11 +125,9 @@ void print_step(const lgk::Vocab &vocab, const lgk::Sequence &sequence, const lg
 }
 
 void show_drafting(Model &model, const lgk::Vocab &vocab) {
-    const Task task = copy_tasks(model).front();
+    const Task task = std::move(copy_tasks(model).front());
     lgk::CostCurve curve;
-    lgk_sampler_params sampler = lgk::sampler_params();
-    sampler.temperature = 0;
-    sampler.max_tokens = task.max_tokens;
+    const lgk_sampler_params sampler = task.settings();
     lgk_draft_params draft = lgk::draft_params();
     draft.cost_curve = curve.get();
     lgk::Sequence plain(vocab, lgk::sequence_params(&sampler, nullptr, true));

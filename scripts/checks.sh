@@ -105,8 +105,8 @@ test_exports() {
 }
 
 run_tests() {
-    # ggml's threads otherwise spin, and on a busy machine a decode then takes 100 times as long.
-    export OMP_WAIT_POLICY=passive
+    # ggml's threads spin while they wait, so on a busy machine two take 100 times as long as one.
+    export LOGITKIT_THREADS=1
     need_packages graphviz
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
     need_model f32
@@ -114,7 +114,7 @@ run_tests() {
     model_f32=$model
     need_real_rows
     build_examples
-    ctest --test-dir "$build" --output-on-failure
+    ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)"
     test_exports
     if can_emulate; then
         LOGITKIT_LEVELS_ELSEWHERE=avx512,neon cargo test --quiet --locked

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -29,8 +30,10 @@ public:
 
         llama_context_params params = llama_context_default_params();
         params.n_ctx = params.n_batch = context_size;
+        const char *asked = std::getenv("LOGITKIT_THREADS");
         params.n_threads = params.n_threads_batch =
-            std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
+            asked ? std::clamp(std::atoi(asked), 1, 512)
+                  : std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
         if (exact) {
             params.type_k = params.type_v = GGML_TYPE_F32;
             params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;

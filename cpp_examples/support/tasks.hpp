@@ -3,6 +3,8 @@
 
 #include "model.hpp"
 
+#include <logitkit.hpp>
+
 #include <nlohmann/json.hpp>
 
 #include <fstream>
@@ -11,6 +13,17 @@ struct Task {
     std::vector<llama_token> prompt;
     int32_t max_tokens;
     bool is_greedy;
+    lgk::Bias bias{};
+
+    // They borrow the task.
+    lgk_sampler_params settings() const {
+        lgk_sampler_params params = lgk::sampler_params({LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC});
+        params.max_tokens = max_tokens;
+        params.bias = bias.get();
+        if (is_greedy)
+            params.temperature = 0;
+        return params;
+    }
 };
 
 inline nlohmann::json read_tasks() {
@@ -28,18 +41,22 @@ inline std::vector<Task> prose_tasks(const Model &model) {
     return tasks;
 }
 
-// So small a model follows a pattern better than an instruction, so the prompt starts the copy, up
-// to the first change. The reply is as long as the rest of the passage.
+// So small a model does not follow the instruction. The prompt therefore starts the copy, to the
+// end of the first changed sentence, and the old word is banned, which forces the later edits. The
+// reply is as long as the rest of the passage.
 inline std::vector<Task> copy_tasks(const Model &model) {
     const nlohmann::json all = read_tasks();
     std::vector<Task> tasks;
     for (const nlohmann::json &task : all.at("copy")) {
         const std::string text = task.at("text"), from = task.at("old"), to = task.at("new");
-        const size_t first = text.find(from);
+        const size_t first = text.find(from), rest = text.find_first_of(".}", first) + 1;
         const std::string prompt = "Original:\n" + text + "\n\nThe same, with \"" + from +
-                                   "\" changed to \"" + to + "\":\n" + text.substr(0, first) + to;
-        const size_t n_rest = model.tokenize(text.substr(first + from.size())).size();
+                                   "\" changed to \"" + to + "\":\n" +
+                                   text.substr(0, rest).replace(first, from.size(), to);
+        const size_t n_rest = model.tokenize(text.substr(rest)).size();
         tasks.push_back({model.tokenize(prompt), static_cast<int32_t>(n_rest), true});
+        for (const std::string &word : {from, " " + from})
+            tasks.back().bias.ban(model.tokenize(word).front());
     }
     return tasks;
 }

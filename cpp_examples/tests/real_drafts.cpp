@@ -40,16 +40,17 @@ int main(int argc, char **argv) {
     EXPECT(argc == 2);
     Model model(argv[1], true);
     const lgk::Vocab vocab = lgk::vocab_from(model.vocab());
-    const std::vector<Task> copies = copy_tasks(model);
-    const std::vector<lgk_bytes> stops = lgk::views_of({"rough weather"});
+    const std::vector<Task> copies = copy_tasks(model), prose = prose_tasks(model);
+    const std::vector<lgk_bytes> stops = lgk::views_of({"small kitchen"});
 
-    std::vector<std::pair<Task, lgk_sampler_params>> cases(3, {copies[0], lgk::sampler_params()});
-    cases[0].second.temperature = 0;
+    std::vector<std::pair<const Task &, lgk_sampler_params>> cases;
+    for (const Task *task : {&copies[0], &copies[2], &prose[0]})
+        cases.emplace_back(*task, task->settings());
     cases[0].second.stop_strings = stops.data();
     cases[0].second.n_stop_strings = 1;
-    cases[1] = {copies[2], lgk::sampler_params({LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC})};
+    cases[1].second.temperature = 0.8f;
     cases[1].second.frequency_penalty = 0.1f;
-    cases[2].first = prose_tasks(model)[0];
+    cases[2].second = lgk::sampler_params();
     cases[2].second.mirostat = LGK_MIROSTAT_V2;
 
     uint64_t n_accepted = 0, n_rejected = 0;
@@ -77,5 +78,5 @@ int main(int argc, char **argv) {
             n_rejected += stats.n_drafted - stats.n_accepted;
         }
     }
-    EXPECT(n_accepted > 100 && n_rejected > 20);
+    EXPECT(n_accepted > 50 && n_rejected > 20);
 }

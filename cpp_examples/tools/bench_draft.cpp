@@ -20,12 +20,9 @@ struct Bench {
     std::array<lgk::CostCurve, n_modes> curves{};
 
     Timing run(const Task &task, Mode mode, uint64_t seed) {
-        lgk_sampler_params sampler = lgk::sampler_params({LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC});
+        lgk_sampler_params sampler = task.settings();
         sampler.seed = seed;
-        sampler.max_tokens = task.max_tokens;
         sampler.top_logprobs = mode == drafted_with_logprobs ? 20 : 0;
-        if (task.is_greedy)
-            sampler.temperature = 0;
         lgk_draft_params draft = lgk::draft_params();
         draft.cost_curve = curves[mode].get();
         lgk::Sequence sequence(vocab,

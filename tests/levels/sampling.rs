@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use logitkit::{
-    ErrorKind, Logprobs, MEDIA_TOKEN, Mirostat, Preset, Sampler, SamplerParams, Schedule, SimdLevel,
+    ErrorKind, Logprobs, MEDIA_TOKEN, Mirostat, Preset, Sampler, SamplerParams, Schedule,
+    SimdLevel, Stage,
 };
 use rand::prelude::*;
 
