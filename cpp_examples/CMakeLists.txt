@@ -70,3 +70,4 @@ model_test(demo)
 
 add_subdirectory(tests)
 add_subdirectory(trie)
+add_subdirectory(server)

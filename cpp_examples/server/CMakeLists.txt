@@ -1,0 +1,30 @@
+find_package(nlohmann_json QUIET)
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+    pkg_check_modules(httplib QUIET IMPORTED_TARGET cpp-httplib)
+endif()
+
+if(nlohmann_json_FOUND)
+    # From bytes to a request. It links neither llama.cpp nor cpp-httplib.
+    add_library(server_requests STATIC
+        request/json.cpp request/request.cpp request/sampling.cpp request/text_reader.cpp
+        request/tokenize.cpp request/unsupported.cpp)
+    target_link_libraries(server_requests PUBLIC logitkit::shared nlohmann_json::nlohmann_json)
+    # The time goes to llama.cpp and logitkit, and this compiles in half of what -O3 takes.
+    target_compile_options(server_requests PUBLIC $<$<CONFIG:Release>:-O1>)
+endif()
+
+if(llama_FOUND AND httplib_FOUND)
+    file(READ page.html page_html)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
+    configure_file(page.hpp.in page.hpp @ONLY)
+
+    add_executable(server
+        choice.cpp decoder.cpp engine.cpp flags.cpp http.cpp info.cpp main.cpp model.cpp reply.cpp
+        routes.cpp)
+    target_include_directories(server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_libraries(server PRIVATE server_requests llama PkgConfig::httplib Threads::Threads)
+    if(httplib_VERSION VERSION_GREATER_EQUAL 0.18.1)
+        target_compile_definitions(server PRIVATE LOGITKIT_HTTPLIB_TAKES_ADDRESSES)
+    endif()
+endif()

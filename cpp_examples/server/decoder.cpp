@@ -1,0 +1,108 @@
+#include "decoder.hpp"
+
+Decoder::Decoder(const Model &model, const Flags &flags) : model_(model), cached_(flags.parallel) {
+    const int trained = llama_model_n_ctx_train(model.get());
+    context_size_ = flags.context_size.value_or(std::min(trained, 4096));
+    if (context_size_ == 0)
+        context_size_ = trained;
+
+    llama_context_params params = llama_context_default_params();
+    // With one pool of cells, slots can share a prefix, and drafts of unequal lengths still make
+    // one pass over the weights. It has room for every slot to be full, and for a whole batch.
+    params.kv_unified = true;
+    params.n_batch = params.n_ubatch = 512;
+    params.n_ctx = std::max<size_t>(context_size_ * n_slots(), params.n_batch);
+    params.n_seq_max = n_slots();
+    params.n_threads = params.n_threads_batch = flags.threads;
+    params.type_k = flags.cache_type_k;
+    params.type_v = flags.cache_type_v;
+    params.flash_attn_type = flags.flash_attention;
+    context_.reset(llama_init_from_model(model.get(), params));
+    if (!context_)
+        throw std::runtime_error("cannot make a context; try a lower --ctx-size or --parallel");
+    if (!memory())
+        throw std::runtime_error(flags.model + " does not generate text");
+    capacity_ = llama_n_batch(context_.get());
+
+    // Trying is the only way to know. It also warms the model up.
+    add(0, {0, 0}, 1);
+    decode();
+    can_roll_back_ = llama_memory_seq_rm(memory(), 0, 1, -1);
+    reset();
+}
+
+size_t Decoder::add(size_t slot, lgk::Span<int32_t> tokens, size_t n_rows) {
+    for (size_t i = 0; i < tokens.size(); i++) {
+        tokens_.push_back(tokens[i]);
+        positions_.push_back(cached_[slot].size());
+        slots_.push_back(slot);
+        has_row_.push_back(i + n_rows >= tokens.size());
+        cached_[slot].push_back(tokens[i]);
+    }
+    return size() - n_rows;
+}
+
+void Decoder::decode() {
+    std::vector<int32_t> n_slots_each(size(), 1);
+    std::vector<llama_seq_id *> slots_each;
+    for (llama_seq_id &slot : slots_)
+        slots_each.push_back(&slot);
+    llama_batch batch = llama_batch_get_one(tokens_.data(), size());
+    batch.pos = positions_.data();
+    batch.n_seq_id = n_slots_each.data();
+    batch.seq_id = slots_each.data();
+    batch.logits = has_row_.data();
+    const int32_t status = llama_decode(context_.get(), batch);
+    clear_batch();
+    if (status != 0)
+        throw std::runtime_error("llama_decode failed with " + std::to_string(status));
+}
+
+lgk_rows Decoder::rows(size_t first, size_t n_rows) {
+    rows_.clear();
+    for (size_t i = first; i < first + n_rows; i++)
+        rows_.push_back(llama_get_logits_ith(context_.get(), i));
+    return lgk::rows(rows_.data(), model_.vocab().size(), n_rows);
+}
+
+size_t Decoder::reusable(size_t slot, const Tokens &prompt) const {
+    const Tokens &held = cached_[slot];
+    const size_t n_same =
+        std::mismatch(held.begin(), held.end(), prompt.begin(), prompt.end() - 1).first -
+        held.begin();
+    if (n_same == held.size())
+        return n_same;
+    // With a sliding window, the cells that an earlier position attends to may be gone.
+    const int window = llama_model_n_swa(model_.get());
+    const int first_needed = window > 0 ? std::max(0, static_cast<int>(n_same) - window) : 0;
+    return can_roll_back_ && llama_memory_seq_pos_min(memory(), slot) <= first_needed ? n_same : 0;
+}
+
+void Decoder::reuse(size_t slot, size_t source, size_t n_tokens) {
+    if (slot == source || n_tokens == 0)
+        return keep(slot, n_tokens);
+    keep(slot, 0);
+    llama_memory_seq_cp(memory(), source, slot, 0, n_tokens);
+    cached_[slot].assign(cached_[source].begin(), cached_[source].begin() + n_tokens);
+}
+
+void Decoder::keep(size_t slot, size_t n_tokens) {
+    if (n_tokens >= cached_[slot].size())
+        return;
+    if (!llama_memory_seq_rm(memory(), slot, n_tokens ? static_cast<llama_pos>(n_tokens) : -1, -1))
+        throw std::runtime_error("the KV cache could not be rolled back");
+    cached_[slot].resize(n_tokens);
+}
+
+void Decoder::reset() {
+    clear_batch();
+    llama_memory_clear(memory(), true);
+    cached_.assign(n_slots(), {});
+}
+
+void Decoder::clear_batch() {
+    tokens_.clear();
+    positions_.clear();
+    slots_.clear();
+    has_row_.clear();
+}

@@ -1,0 +1,66 @@
+// The decode loop, on a thread of its own: it gives slots to jobs, and steps them in one batch.
+#pragma once
+
+#include "choice.hpp"
+#include "decoder.hpp"
+
+#include <list>
+#include <thread>
+
+class Engine {
+public:
+    Engine(const Model &model, const Flags &flags);
+    ~Engine() { stop(); }
+
+    const Service &service() const { return service_; }
+    size_t n_busy_slots() const { return n_running_; }
+
+    // Throws 503 if the queue is full.
+    void submit(std::shared_ptr<Job> job);
+    // Fails every job, once the batch that is being decoded is done.
+    void stop();
+
+private:
+    // A choice's share of the batch.
+    struct Part {
+        Choice &choice;
+        size_t first_row, n_rows;
+        lgk::Span<int32_t> draft;
+    };
+
+    void run();
+    bool wait_for_work();
+    std::shared_ptr<Job> next_job();
+    void start(const std::shared_ptr<Job> &job);
+    void step();
+    void add_drafts();
+    void add_prompts();
+    void read_rows(const Part &part);
+
+    Decoder decoder_;
+    const lgk::Trie trie_;
+    lgk::DraftMemory memory_{32 << 20};
+    lgk::CostCurve curve_;
+    Service service_;
+
+    // Only the engine's thread uses these.
+    struct Slot {
+        std::weak_ptr<Job> last_job;
+        size_t last_start = 0;
+    };
+    std::vector<Slot> slots_;
+    size_t n_starts_ = 0;
+    // Oldest first.
+    std::list<Choice> running_;
+    std::vector<Part> parts_;
+    lgk::Drafts drafts_;
+
+    const size_t max_jobs_;
+    std::atomic<size_t> n_running_{0};
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    // Those that are running too.
+    std::list<std::shared_ptr<Job>> jobs_;
+    bool is_stopping_ = false;
+    std::thread thread_;
+};

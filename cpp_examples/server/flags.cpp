@@ -1,0 +1,150 @@
+#include "flags.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <stdexcept>
+#include <thread>
+#include <vector>
+
+const char *const usage = R"(usage: server --model FILE [FLAG...]
+
+  -m,   --model FILE          a GGUF file
+  -a,   --alias NAME          its name in replies (default: the file's)
+        --chat-template NAME  one of llama.cpp's built-in templates (default: the model's)
+        --host HOST           default 127.0.0.1
+        --port N              default 8080; 0 picks a free one
+        --api-key KEY         require it as a bearer token (default: $LLAMA_API_KEY, or none)
+        --allow-origin URL    let that site's pages call the server; * is any
+  -np,  --parallel N          slots (default 4)
+        --max-queue N         requests that may wait for a slot (default 64)
+  -c,   --ctx-size N          tokens in each slot; 0 is the model's own (default: that, up to 4096)
+  -t,   --threads N           default: the CPU's, up to 8
+  -ngl, --n-gpu-layers N      default: all
+        --draft STRATEGY      adaptive (default), lookup, prompt-lookup, weighted, fuzzy, hybrid
+                              or off
+  -ctk, --cache-type-k TYPE   f16 (default), f32, bf16, q8_0 or q4_0
+  -ctv, --cache-type-v TYPE   the same
+  -fa,  --flash-attn MODE     auto (default), on or off
+)";
+
+namespace {
+
+struct Flag {
+    std::string name;
+    std::optional<std::string> value;
+
+    bool is(const char *full, const char *brief = nullptr) const {
+        return name == full || (brief && name == brief);
+    }
+
+    const std::string &text() const {
+        if (!value || value->empty())
+            throw std::invalid_argument(name + " needs a value");
+        return *value;
+    }
+
+    int integer(int min, int max) const {
+        int number = 0;
+        const char *end = text().data() + text().size();
+        const auto result = std::from_chars(text().data(), end, number);
+        if (result.ec != std::errc() || result.ptr != end || number < min || number > max)
+            fail("an integer from " + std::to_string(min) + " to " + std::to_string(max));
+        return number;
+    }
+
+    template <class T>
+    T one_of(const std::vector<std::pair<std::string, T>> &choices) const {
+        std::string names;
+        for (const auto &[choice, meaning] : choices) {
+            if (choice == text())
+                return meaning;
+            names += (names.empty() ? "" : ", ") + choice;
+        }
+        fail("one of " + names);
+    }
+
+    [[noreturn]] void fail(const std::string &what) const {
+        throw std::invalid_argument(name + " is '" + text() + "'; it must be " + what);
+    }
+};
+
+ggml_type cache_type(const Flag &flag) {
+    return flag.one_of<ggml_type>({{"f16", GGML_TYPE_F16},
+                                   {"f32", GGML_TYPE_F32},
+                                   {"bf16", GGML_TYPE_BF16},
+                                   {"q8_0", GGML_TYPE_Q8_0},
+                                   {"q4_0", GGML_TYPE_Q4_0}});
+}
+
+void apply(const Flag &flag, Flags &flags) {
+    if (flag.is("--model", "-m"))
+        flags.model = flag.text();
+    else if (flag.is("--alias", "-a"))
+        flags.alias = flag.text();
+    else if (flag.is("--chat-template"))
+        flags.chat_template = flag.text();
+    else if (flag.is("--host"))
+        flags.host = flag.text();
+    else if (flag.is("--port"))
+        flags.port = flag.integer(0, 65535);
+    else if (flag.is("--api-key"))
+        flags.api_key = flag.text();
+    else if (flag.is("--allow-origin"))
+        flags.allow_origin = flag.text();
+    else if (flag.is("--parallel", "-np"))
+        flags.parallel = flag.integer(1, 128);
+    else if (flag.is("--max-queue"))
+        flags.max_queue = flag.integer(0, 4096);
+    else if (flag.is("--ctx-size", "-c"))
+        flags.context_size = flag.integer(0, 1 << 23);
+    else if (flag.is("--threads", "-t"))
+        flags.threads = flag.integer(1, GGML_MAX_N_THREADS);
+    else if (flag.is("--n-gpu-layers", "-ngl"))
+        flags.gpu_layers = flag.integer(-1, INT32_MAX);
+    else if (flag.is("--draft"))
+        flags.draft = flag.one_of<lgk_draft_strategy>({{"adaptive", LGK_DRAFT_ADAPTIVE},
+                                                       {"lookup", LGK_DRAFT_LOOKUP},
+                                                       {"prompt-lookup", LGK_DRAFT_PROMPT_LOOKUP},
+                                                       {"weighted", LGK_DRAFT_WEIGHTED},
+                                                       {"fuzzy", LGK_DRAFT_FUZZY},
+                                                       {"hybrid", LGK_DRAFT_HYBRID},
+                                                       {"off", LGK_DRAFT_OFF}});
+    else if (flag.is("--cache-type-k", "-ctk"))
+        flags.cache_type_k = cache_type(flag);
+    else if (flag.is("--cache-type-v", "-ctv"))
+        flags.cache_type_v = cache_type(flag);
+    else if (flag.is("--flash-attn", "-fa"))
+        flags.flash_attention =
+            flag.one_of<llama_flash_attn_type>({{"auto", LLAMA_FLASH_ATTN_TYPE_AUTO},
+                                                {"on", LLAMA_FLASH_ATTN_TYPE_ENABLED},
+                                                {"off", LLAMA_FLASH_ATTN_TYPE_DISABLED}});
+    else
+        throw std::invalid_argument("there is no flag " + flag.name);
+}
+
+} // namespace
+
+Flags parse_flags(int argc, char **argv) {
+    Flags flags;
+    flags.threads = std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
+    if (const char *key = std::getenv("LLAMA_API_KEY"))
+        flags.api_key = key;
+    for (int i = 1; i < argc; i++) {
+        const std::string word = argv[i];
+        const size_t equals = word.find('=');
+        Flag flag{word.substr(0, equals), {}};
+        if ((flags.help = flag.is("--help", "-h")))
+            return flags;
+        if (equals != word.npos)
+            flag.value = word.substr(equals + 1);
+        else if (i + 1 < argc)
+            flag.value = argv[++i];
+        apply(flag, flags);
+    }
+    if (flags.model.empty())
+        throw std::invalid_argument("--model is missing");
+    if (flags.alias.empty())
+        flags.alias = flags.model.substr(flags.model.rfind('/') + 1);
+    return flags;
+}

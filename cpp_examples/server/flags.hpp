@@ -1,0 +1,28 @@
+// The command line.
+#pragma once
+
+#include <llama.h>
+#include <logitkit.h>
+
+#include <optional>
+#include <string>
+
+struct Flags {
+    std::string model, alias, chat_template;
+    std::string host = "127.0.0.1", api_key, allow_origin;
+    int port = 8080;
+    int parallel = 4, max_queue = 64;
+    // For each slot. 0 is the model's own.
+    std::optional<int> context_size;
+    int threads = 0;
+    int gpu_layers = -1;
+    lgk_draft_strategy draft = LGK_DRAFT_ADAPTIVE;
+    ggml_type cache_type_k = GGML_TYPE_F16, cache_type_v = GGML_TYPE_F16;
+    llama_flash_attn_type flash_attention = LLAMA_FLASH_ATTN_TYPE_AUTO;
+    bool help = false;
+};
+
+extern const char *const usage;
+
+// Throws std::invalid_argument.
+Flags parse_flags(int argc, char **argv);

@@ -1,0 +1,56 @@
+// An inference server on llama.cpp and logitkit. docs/server.md is its manual.
+#include "routes.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <unistd.h>
+
+namespace {
+
+int stop_pipe[2];
+
+// Returns a descriptor that becomes readable on SIGTERM or SIGINT. A second signal kills.
+int catch_signals() {
+    if (pipe(stop_pipe) != 0)
+        throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+    struct sigaction action = {};
+    action.sa_handler = [](int) { [[maybe_unused]] const auto n = write(stop_pipe[1], "", 1); };
+    action.sa_flags = SA_RESETHAND | SA_RESTART;
+    sigaction(SIGTERM, &action, nullptr);
+    sigaction(SIGINT, &action, nullptr);
+    std::signal(SIGPIPE, SIG_IGN);
+    return stop_pipe[0];
+}
+
+void serve(const Flags &flags) {
+    HttpServer server;
+    const int port = server.open(flags.host, flags.port);
+    const Model model(flags);
+    Engine engine(model, flags);
+    add_routes(server, engine, model, flags);
+
+    const int stop_fd = catch_signals();
+    const bool is_ipv6 = flags.host.find(':') != std::string::npos;
+    const std::string host = is_ipv6 ? "[" + flags.host + "]" : flags.host;
+    std::printf("listening on http://%s:%d\n", host.c_str(), port);
+    std::fflush(stdout);
+    // There are spare connections, so that /health and refusals are quick when the queue is full.
+    server.serve(flags.parallel + flags.max_queue + 256, stop_fd, [&] { engine.stop(); });
+}
+
+} // namespace
+
+int main(int argc, char **argv) try {
+    const Flags flags = parse_flags(argc, argv);
+    if (flags.help)
+        std::fputs(usage, stdout);
+    else
+        serve(flags);
+    return 0;
+} catch (const std::invalid_argument &error) {
+    std::fprintf(stderr, "error: %s\n\n%s", error.what(), usage);
+    return 2;
+} catch (const std::exception &error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return 1;
+}

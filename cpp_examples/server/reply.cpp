@@ -1,0 +1,203 @@
+#include "reply.hpp"
+
+#include <ctime>
+#include <random>
+
+namespace {
+
+Json or_null(const std::string &text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+std::string new_id(Route route) {
+    std::random_device random;
+    char digits[25];
+    std::snprintf(digits, sizeof digits, "%08x%08x%08x", random(), random(), random());
+    return (route == Route::chat ? "chatcmpl-" : "cmpl-") + std::string(digits);
+}
+
+bool is_limit(lgk_finish finish) {
+    return finish == LGK_FINISH_MAX_TOKENS || finish == LGK_FINISH_CONTEXT_LENGTH;
+}
+
+Json timings(const Counts &counts) {
+    const auto ratio = [](double a, double b) { return b > 0 ? a / b : 0; };
+    const size_t n_decoded = counts.n_prompt - counts.n_cached;
+    return Json::object({
+        {"cache_n", counts.n_cached},
+        {"prompt_n", n_decoded},
+        {"prompt_ms", counts.prompt_ms},
+        {"prompt_per_token_ms", ratio(counts.prompt_ms, n_decoded)},
+        {"prompt_per_second", ratio(1e3 * n_decoded, counts.prompt_ms)},
+        {"predicted_n", counts.n_output},
+        {"predicted_ms", counts.output_ms},
+        {"predicted_per_token_ms", ratio(counts.output_ms, counts.n_output)},
+        {"predicted_per_second", ratio(1e3 * counts.n_output, counts.output_ms)},
+        {"draft_n", counts.n_drafted},
+        {"draft_n_accepted", counts.n_accepted},
+    });
+}
+
+} // namespace
+
+Json error_json(const ApiError &error) {
+    const char *type = error.status == 401   ? "authentication_error"
+                       : error.status == 503 ? "unavailable_error"
+                       : error.status >= 500 ? "server_error"
+                                             : "invalid_request_error";
+    return Json::object({{"error", Json::object({{"message", error.what()},
+                                                 {"type", type},
+                                                 {"param", or_null(error.param)},
+                                                 {"code", or_null(error.code)}})}});
+}
+
+std::string event(const Json &data) {
+    return "data: " + data.text() + "\n\n";
+}
+
+Reply::Reply(const Request &request, const std::string &model_name)
+    : request_(request), model_name_(model_name), id_(new_id(request.route)),
+      created_(std::time(nullptr)), choices_(request.n_choices()), has_begun_(request.n_choices()) {
+}
+
+void Reply::collect(Update update) {
+    count(update);
+    choices_[update.index] = std::move(update);
+}
+
+Json Reply::whole() const {
+    if (request_.route == Route::next_bytes)
+        return Json(*choices_[0].next_bytes).set("timings", timings(total_));
+    if (request_.route == Route::llama && choices_.size() == 1)
+        return llama(choices_[0]);
+    Json choices = Json::list();
+    for (const Update &choice : choices_)
+        choices.push(request_.route == Route::llama ? llama(choice) : openai_choice(choice));
+    if (request_.route == Route::llama)
+        return choices;
+    return openai(choices).set("usage", openai_usage()).set("timings", timings(total_));
+}
+
+std::string Reply::events(const Update &update) {
+    count(update);
+    if (request_.route == Route::llama)
+        return event(llama(update));
+
+    const auto chunk_of = [&](const Json &choice) {
+        Json chunk = openai(Json::list().push(choice));
+        return request_.include_usage ? chunk.set("usage", nullptr) : chunk;
+    };
+    std::string text;
+    if (request_.route == Route::chat && !has_begun_[update.index]) {
+        has_begun_[update.index] = true;
+        text += event(chunk_of(
+            Json::object({{"index", update.index},
+                          {"delta", Json::object({{"role", "assistant"}, {"content", ""}})},
+                          {"logprobs", nullptr},
+                          {"finish_reason", nullptr}})));
+    }
+    Json chunk = chunk_of(openai_choice(update));
+    if (is_complete() || request_.timings_per_token)
+        chunk.set("timings", timings(is_complete() ? total_ : update.counts));
+    text += event(chunk);
+    if (is_complete() && request_.include_usage)
+        text += event(
+            openai(Json::list()).set("usage", openai_usage()).set("timings", timings(total_)));
+    return is_complete() ? text + "data: [DONE]\n\n" : text;
+}
+
+void Reply::count(const Update &update) {
+    if (update.finish == LGK_FINISH_NONE)
+        return;
+    n_finished_++;
+    for (const auto member :
+         {&Counts::n_prompt, &Counts::n_cached, &Counts::n_output, &Counts::n_drafted,
+          &Counts::n_accepted, &Counts::n_predicted, &Counts::n_predicted_accepted})
+        total_.*member += update.counts.*member;
+    total_.prompt_ms += update.counts.prompt_ms;
+    total_.output_ms += update.counts.output_ms;
+    if (update.index % request_.n == 0) {
+        n_prompt_ += update.counts.n_prompt;
+        n_cached_ += update.counts.n_cached;
+    }
+}
+
+Json Reply::openai(const Json &choices) const {
+    const char *object = request_.route != Route::chat ? "text_completion"
+                         : request_.stream             ? "chat.completion.chunk"
+                                                       : "chat.completion";
+    return Json::object(
+               {{"id", id_}, {"object", object}, {"created", created_}, {"model", model_name_}})
+        .set("choices", choices);
+}
+
+Json Reply::openai_choice(const Update &update) const {
+    const bool is_last = update.finish != LGK_FINISH_NONE;
+    Json choice = Json::object({{"index", update.index}});
+    if (request_.route != Route::chat)
+        choice.set("text", update.text);
+    else if (request_.stream)
+        choice.set("delta", is_last ? Json::object() : Json::object({{"content", update.text}}));
+    else
+        choice.set(
+            "message",
+            Json::object({{"role", "assistant"}, {"content", update.text}, {"refusal", nullptr}}));
+    choice.set("logprobs", update.logprobs.value_or(nullptr));
+    choice.set("finish_reason", or_null(!is_last                  ? ""
+                                        : is_limit(update.finish) ? "length"
+                                                                  : "stop"));
+    // As vLLM has it.
+    if (update.finish == LGK_FINISH_STOP_STRING)
+        choice.set("stop_reason", request_.stops[update.stop_index]);
+    else if (update.finish == LGK_FINISH_STOP_ID)
+        choice.set("stop_reason", request_.stop_ids[update.stop_index]);
+    return choice;
+}
+
+Json Reply::openai_usage() const {
+    const size_t n_accepted = total_.n_predicted_accepted;
+    return Json::object({
+        {"prompt_tokens", n_prompt_},
+        {"completion_tokens", total_.n_output},
+        {"total_tokens", n_prompt_ + total_.n_output},
+        {"prompt_tokens_details", Json::object({{"cached_tokens", n_cached_}})},
+        {"completion_tokens_details",
+         Json::object({{"accepted_prediction_tokens", n_accepted},
+                       {"rejected_prediction_tokens", total_.n_predicted - n_accepted}})},
+    });
+}
+
+Json Reply::llama(const Update &update) const {
+    const lgk_finish finish = update.finish;
+    const bool has_tokens = request_.stream || request_.return_tokens;
+    Json json = Json::object({
+        {"index", update.index},
+        {"content", update.text},
+        {"tokens", has_tokens ? Json::list(update.tokens) : Json::list()},
+        {"drafted", has_tokens ? Json::list(update.drafted) : Json::list()},
+        {"stop", finish != LGK_FINISH_NONE},
+        {"id_slot", update.slot},
+        {"tokens_predicted", update.counts.n_output},
+        {"tokens_evaluated", update.counts.n_prompt},
+    });
+    if (update.logprobs)
+        json.set("completion_probabilities", *update.logprobs);
+    if (finish != LGK_FINISH_NONE || request_.timings_per_token)
+        json.set("timings", timings(update.counts));
+    if (finish == LGK_FINISH_NONE)
+        return json;
+
+    const bool is_word = finish == LGK_FINISH_STOP_STRING, is_eos = !is_word && !is_limit(finish);
+    return json.set("model", model_name_)
+        .set("prompt", request_.prompts[update.index / request_.n].text)
+        .set("generation_settings", Json(request_.settings).set("seed", update.seed))
+        .set("tokens_cached", update.counts.n_cached)
+        .set("truncated", finish == LGK_FINISH_CONTEXT_LENGTH)
+        .set("stop_type", is_word  ? "word"
+                          : is_eos ? "eos"
+                                   : "limit")
+        .set("stopping_word", is_word ? request_.stops[update.stop_index] : "")
+        .set("stopped_eos", is_eos)
+        .set("stopped_word", is_word)
+        .set("stopped_limit", is_limit(finish));
+}

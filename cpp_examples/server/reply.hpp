@@ -1,0 +1,40 @@
+// Puts a job's updates in the shape of its route. The logprobs in them are JSON already.
+#pragma once
+
+#include "job.hpp"
+
+// OpenAI's shape, on every route.
+Json error_json(const ApiError &error);
+// A server-sent event.
+std::string event(const Json &data);
+
+class Reply {
+public:
+    Reply(const Request &request, const std::string &model_name);
+
+    bool is_complete() const { return n_finished_ == request_.n_choices(); }
+
+    // For a reply that is not streamed.
+    void collect(Update update);
+    Json whole() const;
+
+    // For one that is: the events for an update, and after the last one those that end the stream.
+    std::string events(const Update &update);
+
+private:
+    void count(const Update &update);
+    Json openai(const Json &choices) const;
+    Json openai_choice(const Update &update) const;
+    Json openai_usage() const;
+    Json llama(const Update &update) const;
+
+    const Request &request_;
+    const std::string model_name_, id_;
+    const int64_t created_;
+    std::vector<Update> choices_;
+    std::vector<bool> has_begun_;
+    size_t n_finished_ = 0;
+    Counts total_;
+    // The usage counts a prompt once, however many choices it has.
+    size_t n_prompt_ = 0, n_cached_ = 0;
+};

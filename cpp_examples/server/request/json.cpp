@@ -1,0 +1,250 @@
+#include "json.hpp"
+
+#include "limits.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cfloat>
+#include <charconv>
+#include <cmath>
+
+using nlohmann::json;
+
+namespace {
+
+// A client's own text, cut to a length that suits a message.
+std::string brief(const std::string &text) {
+    return text.size() <= 64 ? text : text.substr(0, 61) + "...";
+}
+
+// A first pass, which builds nothing: it finds bad syntax and what is past the limits.
+class Checker : public nlohmann::json_sax<json> {
+public:
+    bool null() override { return count(); }
+    bool boolean(bool) override { return count(); }
+    bool number_integer(number_integer_t) override { return count(); }
+    bool number_unsigned(number_unsigned_t) override { return count(); }
+    bool number_float(number_float_t, const string_t &) override { return count(); }
+    bool string(string_t &) override { return count(); }
+    bool binary(binary_t &) override { return count(); }
+    bool start_object(size_t) override { return enter(); }
+    bool start_array(size_t) override { return enter(); }
+    bool end_object() override { return leave(); }
+    bool end_array() override { return leave(); }
+
+    bool key(string_t &key) override {
+        if (depth_ == 1)
+            field_ = brief(key);
+        return true;
+    }
+
+    bool parse_error(size_t position, const std::string &, const json::exception &) override {
+        fail("is not valid JSON in UTF-8 at byte " + std::to_string(position));
+    }
+
+private:
+    bool count() {
+        if (++n_values_ > limits::json_values)
+            fail("has more than " + std::to_string(limits::json_values) + " values");
+        if (depth_ == 1)
+            field_.clear();
+        return true;
+    }
+
+    bool enter() {
+        if (++depth_ > limits::json_depth)
+            fail("is nested more than " + std::to_string(limits::json_depth) + " deep");
+        return count();
+    }
+
+    bool leave() {
+        if (--depth_ == 1)
+            field_.clear();
+        return true;
+    }
+
+    [[noreturn]] void fail(const std::string &complaint) const {
+        const std::string place = field_.empty() ? "" : ", in " + field_;
+        throw ApiError(400, "the body " + complaint + place, field_);
+    }
+
+    size_t depth_ = 0, n_values_ = 0;
+    std::string field_;
+};
+
+template <class Number>
+std::string shortest(Number value) {
+    char digits[32];
+    return std::isfinite(value)
+               ? std::string(digits, std::to_chars(digits, std::end(digits), value).ptr)
+               : "null";
+}
+
+} // namespace
+
+Field Field::parse(std::string_view body) {
+    Checker checker;
+    json::sax_parse(body, &checker);
+    // The parser takes a NUL for the end, and would not see what follows it.
+    if (body.find('\0') != body.npos)
+        throw ApiError(400, "the body is not valid JSON: it has a NUL byte");
+    auto root = std::make_shared<const json>(json::parse(body));
+    if (!root->is_object())
+        throw ApiError(400, "the body must be a JSON object");
+    return {std::move(root), ""};
+}
+
+Field::operator bool() const {
+    return value_ && !value_->is_null();
+}
+
+Field Field::child(const json *value, std::string name) const {
+    return {{value_, value}, std::move(name)};
+}
+
+Field Field::operator[](const std::string &key) const {
+    expect(!*this || value_->is_object(), "an object");
+    const json *value = *this && value_->contains(key) ? &value_->at(key) : nullptr;
+    return child(value, name_.empty() ? brief(key) : name_ + "." + brief(key));
+}
+
+Field Field::either(const std::vector<const char *> &keys) const {
+    Field found = (*this)[keys.front()];
+    for (const char *key : keys) {
+        const Field other = (*this)[key];
+        if (other && !found)
+            found = other;
+        else if (other && *other.value_ != *found.value_)
+            other.fail("and " + found.name_ + " are one option, but their values differ");
+    }
+    return found;
+}
+
+bool Field::is_boolean() const {
+    return value_ && value_->is_boolean();
+}
+
+bool Field::is_number() const {
+    return value_ && value_->is_number();
+}
+
+bool Field::is_text() const {
+    return value_ && value_->is_string();
+}
+
+bool Field::is_list() const {
+    return value_ && value_->is_array();
+}
+
+bool Field::equals(std::string_view other) const {
+    return value_ && *value_ == json::parse(other);
+}
+
+bool Field::boolean(bool if_absent) const {
+    expect(!*this || is_boolean(), "true or false");
+    return *this ? value_->get<bool>() : if_absent;
+}
+
+float Field::number() const {
+    expect(is_number(), "a number");
+    const double value = value_->get<double>();
+    expect(std::abs(value) <= FLT_MAX, "within the range of a float");
+    return static_cast<float>(value);
+}
+
+int64_t Field::integer(int64_t min, int64_t max) const {
+    // Some languages write 16 as 16.0. A double is exact for every range that is asked for.
+    const double value = is_number() ? value_->get<double>() : NAN;
+    if (!(value == std::floor(value) && value >= min && value <= max))
+        expect(false, "an integer from " + std::to_string(min) + " to " + std::to_string(max));
+    return static_cast<int64_t>(value);
+}
+
+uint64_t Field::bits() const {
+    if (value_ && value_->is_number_integer())
+        return value_->get<uint64_t>();
+    return integer(-(int64_t{1} << 53), int64_t{1} << 53);
+}
+
+const std::string &Field::text() const {
+    expect(is_text(), "a string");
+    return value_->get_ref<const std::string &>();
+}
+
+std::vector<Field> Field::items(size_t max_count) const {
+    std::vector<Field> items;
+    if (!*this)
+        return items;
+    expect(is_list(), "a list");
+    if (value_->size() > max_count)
+        fail("has " + std::to_string(value_->size()) + " items; the limit is " +
+             std::to_string(max_count));
+    items.reserve(value_->size());
+    for (const json &item : *value_)
+        items.push_back(child(&item, name_ + "[" + std::to_string(items.size()) + "]"));
+    return items;
+}
+
+std::vector<std::pair<std::string, Field>> Field::members() const {
+    std::vector<std::pair<std::string, Field>> members;
+    if (!*this)
+        return members;
+    expect(value_->is_object(), "an object");
+    for (const auto &member : value_->items())
+        members.emplace_back(member.key(), (*this)[member.key()]);
+    return members;
+}
+
+void Field::fail(const std::string &complaint, const char *code) const {
+    throw ApiError(400, name_ + " " + complaint, name_, code);
+}
+
+void Field::expect(bool holds, const std::string &what) const {
+    if (holds)
+        return;
+    if (!*this)
+        fail("is missing; it must be " + what);
+    const std::string given = value_->is_array()    ? "a list"
+                              : value_->is_object() ? "an object"
+                                                    : brief(value_->dump());
+    fail("is " + given + "; it must be " + what);
+}
+
+Json::Json(float value) : text_(shortest(value)) {}
+
+Json::Json(double value) : text_(shortest(value)) {}
+
+Json::Json(std::string_view text)
+    : text_(json(text).dump(-1, ' ', false, json::error_handler_t::replace)) {}
+
+Json Json::raw(std::string json) {
+    Json value;
+    value.text_ = std::move(json);
+    return value;
+}
+
+Json Json::object(std::initializer_list<std::pair<const char *, Json>> members) {
+    Json all = raw("{}");
+    for (const auto &[key, value] : members)
+        all.set(key, value);
+    return all;
+}
+
+Json &Json::set(const char *key, const Json &value) {
+    return append(Json(key).text_ + ":", value);
+}
+
+Json &Json::push(const Json &item) {
+    return append("", item);
+}
+
+Json &Json::append(std::string_view label, const Json &value) {
+    const char bracket = text_.back();
+    text_.pop_back();
+    text_.append(text_.size() > 1 ? "," : "").append(label).append(value.text_).push_back(bracket);
+    return *this;
+}
+
+std::string valid_utf8(std::string_view bytes) {
+    return json::parse(Json(bytes).text()).get<std::string>();
+}

@@ -1,0 +1,95 @@
+// Reading and writing JSON. Only json.cpp includes nlohmann-json, which is slow to compile.
+#pragma once
+
+#include "api_error.hpp"
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+// A value of a request, which knows its own name. A wrong type or range throws an ApiError.
+class Field {
+public:
+    // The body must be an object.
+    static Field parse(std::string_view body);
+
+    // Null counts as absent.
+    explicit operator bool() const;
+    const std::string &name() const { return name_; }
+
+    Field operator[](const std::string &key) const;
+    // One option with several names. If more than one is given, they must agree.
+    Field either(const std::vector<const char *> &keys) const;
+
+    bool is_boolean() const;
+    bool is_number() const;
+    bool is_text() const;
+    bool is_list() const;
+    bool equals(std::string_view json) const;
+
+    bool boolean(bool if_absent) const;
+    float number() const;
+    int64_t integer(int64_t min, int64_t max) const;
+    // Any integer of 64 bits, signed or not.
+    uint64_t bits() const;
+    const std::string &text() const;
+    // Both are empty if the field is absent.
+    std::vector<Field> items(size_t max_count = SIZE_MAX) const;
+    std::vector<std::pair<std::string, Field>> members() const;
+
+    // `complaint` continues a sentence that starts with the name.
+    [[noreturn]] void fail(const std::string &complaint, const char *code = "") const;
+
+private:
+    Field(std::shared_ptr<const nlohmann::json> value, std::string name)
+        : value_(std::move(value)), name_(std::move(name)) {}
+    Field child(const nlohmann::json *value, std::string name) const;
+    void expect(bool holds, const std::string &what) const;
+
+    std::shared_ptr<const nlohmann::json> value_;
+    std::string name_;
+};
+
+// JSON as text, so that what logitkit wrote goes into a reply without being parsed.
+class Json {
+public:
+    Json(std::nullptr_t = nullptr) : text_("null") {}
+    Json(bool value) : text_(value ? "true" : "false") {}
+    Json(float value);
+    Json(double value);
+    template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+    Json(Integer value) : text_(std::to_string(value)) {}
+    // Bytes that are not UTF-8 become U+FFFD.
+    Json(std::string_view text);
+    Json(const std::string &text) : Json(std::string_view(text)) {}
+    Json(const char *text) : Json(std::string_view(text)) {}
+
+    static Json raw(std::string json);
+    static Json object(std::initializer_list<std::pair<const char *, Json>> members = {});
+    static Json list() { return raw("[]"); }
+    template <class Items>
+    static Json list(const Items &items) {
+        Json all = list();
+        for (const auto &item : items)
+            all.push(item);
+        return all;
+    }
+
+    // Adds to an object, and to a list.
+    Json &set(const char *key, const Json &value);
+    Json &push(const Json &item);
+
+    const std::string &text() const { return text_; }
+
+private:
+    Json &append(std::string_view label, const Json &value);
+
+    std::string text_;
+};
+
+// The text with U+FFFD for whatever is not UTF-8.
+std::string valid_utf8(std::string_view bytes);

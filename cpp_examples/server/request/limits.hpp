@@ -1,0 +1,23 @@
+// What one request may ask for. docs/server.md states each of these.
+#pragma once
+
+#include <cstddef>
+
+namespace limits {
+
+constexpr size_t header_bytes = 32 << 10;
+constexpr size_t body_bytes = 4 << 20;
+constexpr size_t json_depth = 32;
+constexpr size_t json_values = 1 << 20;
+constexpr size_t text_bytes = 1 << 20;
+// Each call of a tokenizer has a cost of its own, however short the text.
+constexpr size_t texts = 4096;
+constexpr size_t messages = 4096;
+constexpr size_t n = 128;
+// Prompts times `n`.
+constexpr size_t choices = 1024;
+constexpr size_t alternatives = 1000;
+// Choices times positions times alternatives: it bounds the reply's size.
+constexpr size_t logprob_entries = 1 << 23;
+
+} // namespace limits

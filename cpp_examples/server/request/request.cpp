@@ -1,0 +1,237 @@
+#include "request.hpp"
+
+#include "limits.hpp"
+#include "sampling.hpp"
+#include "unsupported.hpp"
+
+using std::to_string;
+
+namespace {
+
+// A list of strings is several prompts, but a list with an id in it is one.
+std::vector<Field> prompt_fields(const Field &field) {
+    if (!field.is_list())
+        return {field};
+    std::vector<Field> items = field.items();
+    const auto is_id = [](const Field &item) { return item.is_number(); };
+    if (items.empty() || std::any_of(items.begin(), items.end(), is_id))
+        return {field};
+    return field.items(limits::choices);
+}
+
+void read_prompts(Request &request, const Field &body, TextReader &reader, size_t max_length) {
+    const auto add = [&](const Field &field, Prompt prompt) {
+        const size_t length = prompt.tokens.size();
+        if (length == 0)
+            field.fail("is empty");
+        if (length > max_length)
+            field.fail("has " + to_string(length) + " tokens; the context has room for " +
+                           to_string(max_length),
+                       "context_length_exceeded");
+        request.prompts.push_back(std::move(prompt));
+    };
+    if (request.route == Route::chat)
+        return add(body["messages"], reader.chat(body));
+    const bool add_special = body.either({"add_special", "add_special_tokens"}).boolean(true);
+    for (const Field &field : prompt_fields(body["prompt"]))
+        add(field, reader.prompt(field, add_special, body["parse_special"].boolean(true)));
+}
+
+void read_delivery(Request &request, const Field &body) {
+    request.stream = body["stream"].boolean(false);
+    request.include_usage = body["stream_options"]["include_usage"].boolean(false);
+    refuse_here(body["stream_options"]["continuous_usage_stats"]);
+    request.timings_per_token = body["timings_per_token"].boolean(false);
+    request.return_tokens = body["return_tokens"].boolean(false);
+    if (request.route != Route::llama)
+        refuse_here(body["return_tokens"]);
+    request.echo = body["echo"].boolean(false);
+    if (request.route != Route::completions)
+        refuse_here(body["echo"]);
+
+    const Field n = body.either({"n", "n_cmpl"});
+    request.n = n ? n.integer(1, limits::n) : 1;
+    if (request.n_choices() > limits::choices)
+        n.fail("makes " + to_string(request.n_choices()) + " choices; the limit is " +
+               to_string(limits::choices));
+    // There is one model, so any name will do.
+    if (const Field model = body["model"])
+        model.text();
+}
+
+// An echo is the spelling of the prompt's tokens, so that `text_offset` indexes it. Special tokens
+// are left out, as a BOS that was added should be, unless the client wrote some.
+void spell_echo(Request &request, const Field &body, const Tokenizer &tokenizer) {
+    const auto has_written_special = [&](const Prompt &prompt) {
+        return tokenizer.spell(prompt.tokens, true).size() < prompt.text.size() &&
+               tokenizer.spell(prompt.tokens, true) != tokenizer.spell(prompt.tokens);
+    };
+    if (!body.either({"skip_special_tokens", "skip_special"}))
+        request.skip_special =
+            std::none_of(request.prompts.begin(), request.prompts.end(), has_written_special);
+    for (Prompt &prompt : request.prompts)
+        prompt.text = valid_utf8(tokenizer.spell(prompt.tokens, request.skip_special));
+}
+
+// The field that gives the number of alternatives, or else one that just asks for logprobs.
+Field alternatives_field(const Field &body, Route route) {
+    const Field logprobs = body["logprobs"], count = body.either({"top_logprobs", "n_probs"});
+    if (route == Route::chat && !logprobs.boolean(false) && body["top_logprobs"] &&
+        !count.equals("0"))
+        body["top_logprobs"].fail("needs logprobs to be true");
+    if (!logprobs || logprobs.is_boolean())
+        return count ? count : logprobs;
+    return !count || count.equals("0") ? logprobs
+                                       : body.either({"logprobs", "top_logprobs", "n_probs"});
+}
+
+lgk_json_options json_options(const Request &request, const Field &body,
+                              const lgk_sampler_params &params) {
+    const Field field = body["probs_format"];
+    const bool is_llama = request.route == Route::llama;
+    const std::string format = field                         ? field.text()
+                               : is_llama || body["n_probs"] ? "both"
+                                                             : "current";
+    if (format != "both" && format != "current" && format != "classic")
+        field.fail("must be both, current or classic");
+    if (request.route == Route::chat || (!is_llama && format == "classic"))
+        refuse_here(field, R"("current")");
+
+    if (request.route == Route::chat)
+        return lgk::json_shape(LGK_SHAPE_CHAT, params.ignore_eos ? LGK_JSON_KEEP_EOS : 0);
+    if (format == "classic")
+        return lgk::json_shape(LGK_SHAPE_LLAMA_CLASSIC);
+    const lgk_json_flags flags = (params.processed_logprobs ? LGK_JSON_PROBS : 0) |
+                                 (format == "both" ? LGK_JSON_WITH_CLASSIC : 0);
+    if (is_llama)
+        return lgk::json_shape(LGK_SHAPE_LLAMA, flags);
+    return lgk::json_shape(LGK_SHAPE_COMPLETIONS,
+                           flags | LGK_JSON_WITH_CONTENT |
+                               (request.skip_special ? LGK_JSON_SKIP_SPECIAL : 0));
+}
+
+void check_logprobs_size(const Request &request, const lgk_sampler_params &params,
+                         const Field &field) {
+    size_t n_positions = 0;
+    for (const Prompt &prompt : request.prompts) {
+        const size_t length = prompt.tokens.size(), room = params.context_length - length;
+        n_positions += request.echo ? length : 0;
+        n_positions += params.max_tokens < 0 ? room : std::min<size_t>(room, params.max_tokens);
+    }
+    const size_t n_entries =
+        request.n * n_positions * (params.top_logprobs + params.n_logprob_ids + 1);
+    if (n_entries > limits::logprob_entries)
+        field.fail("could make " + to_string(n_entries) + " entries; the limit is " +
+                   to_string(limits::logprob_entries) + ". Lower it, or max_tokens");
+}
+
+// `params` has the chosen ids already.
+void read_logprobs(Request &request, const Field &body, lgk_sampler_params &params) {
+    const Field field = alternatives_field(body, request.route);
+    const bool has_count = field && !(field.is_boolean() && field.name() == "logprobs");
+    const size_t k = has_count ? field.integer(0, limits::alternatives) : 0;
+    // For OpenAI, 0 is the chosen token alone. For llama.cpp, it is off.
+    const bool is_wanted = k > 0 || params.n_logprob_ids > 0 || body["logprobs"].is_number() ||
+                           body["logprobs"].boolean(false);
+    params.top_logprobs = k;
+    params.processed_logprobs = body["post_sampling_probs"].boolean(false) && is_wanted;
+    const lgk_json_options options = json_options(request, body, params);
+    if (!is_wanted)
+        return;
+    request.logprobs = options;
+    check_logprobs_size(request, params, field ? field : body["logprob_token_ids"]);
+}
+
+lgk_draft_params read_draft(const Request &request, const Field &body, lgk_draft_params draft) {
+    if (!request.cache_prompt)
+        draft.memory = nullptr;
+    if (const Field field = body["speculative.n_max"]) {
+        const uint32_t max_draft = field.integer(0, LGK_MAX_DRAFT);
+        if (max_draft == 0 || draft.strategy == LGK_DRAFT_OFF)
+            return lgk::draft_params(LGK_DRAFT_OFF);
+        draft.max_draft = max_draft;
+    }
+    return draft;
+}
+
+Tokens read_prediction(const Field &field, TextReader &reader) {
+    if (!field)
+        return {};
+    if (field["type"].text() != "content")
+        field["type"].fail("must be content");
+    return reader.word(field["content"], TextReader::content(field["content"]));
+}
+
+void read_generation(Request &request, const Field &body, const Service &service,
+                     TextReader &reader) {
+    refuse_unsupported(body);
+    Sampling sampling(body, request.route == Route::llama ? Dialect::llama_cpp : Dialect::vllm,
+                      reader);
+    lgk_sampler_params &params = sampling.params;
+    params.context_length = service.context_size;
+    params.output_kind = LGK_OUTPUT_DELTA;
+
+    read_prompts(request, body, reader, service.context_size - (params.max_tokens != 0));
+    read_delivery(request, body);
+    request.skip_special = params.skip_special;
+    if (request.echo)
+        spell_echo(request, body, service.tokenizer);
+    params.skip_special = request.skip_special;
+
+    const Tokens ids =
+        reader.ids(body.either({"logprob_token_ids", "logprob_ids"}), limits::alternatives);
+    params.logprob_ids = ids.data();
+    params.n_logprob_ids = ids.size();
+    read_logprobs(request, body, params);
+
+    const lgk_draft_params draft = read_draft(request, body, service.draft);
+    try {
+        request.sequence.emplace(
+            reader.vocab(), lgk::sequence_params(&params, &draft, request.logprobs.has_value()));
+    } catch (const lgk::Error &error) {
+        if (error.status() == LGK_INVALID_ARGUMENT)
+            throw sampling.explain(error);
+        throw;
+    }
+    if (const Tokens prediction = read_prediction(body["prediction"], reader); !prediction.empty())
+        request.sequence->add_reference(prediction);
+
+    request.seed = params.seed;
+    request.settings = describe(params).set("stop", Json::list(sampling.stops));
+    request.stops = sampling.stops;
+    request.stop_ids = sampling.stop_ids;
+    request.banning_field = sampling.banning_field;
+}
+
+void read_next_bytes(Request &request, const Field &body, const Service &service,
+                     TextReader &reader) {
+    read_prompts(request, body, reader, service.context_size);
+    if (request.prompts.size() > 1)
+        body["prompt"].fail("must be one prompt on this route");
+    refuse_here(body["stream"]);
+    const Field prefix = body["prefix"];
+    if (prefix.is_text()) {
+        request.prefix = prefix.text();
+    } else {
+        for (const Field &byte : prefix.items())
+            request.prefix += static_cast<char>(byte.integer(0, 255));
+    }
+    lgk_sampler_params params = lgk::sampler_params();
+    params.max_tokens = 0;
+    request.sequence.emplace(reader.vocab(), lgk::sequence_params(&params, nullptr, false));
+}
+
+} // namespace
+
+Request parse_request(Route route, std::string_view bytes, const Service &service) {
+    const Field body = Field::parse(bytes);
+    TextReader reader(service.tokenizer);
+    Request request;
+    request.route = route;
+    request.cache_prompt = body["cache_prompt"].boolean(true);
+    if (route == Route::next_bytes)
+        read_next_bytes(request, body, service, reader);
+    else
+        read_generation(request, body, service, reader);
+    return request;
+}

@@ -1,0 +1,48 @@
+// From the bytes of a body to a checked request. Nothing in this folder knows llama.cpp or HTTP.
+// Whatever is wrong with a request is thrown as an ApiError.
+#pragma once
+
+#include "text_reader.hpp"
+
+enum class Route { chat, completions, llama, next_bytes };
+
+// What the server offers every request.
+struct Service {
+    const Tokenizer &tokenizer;
+    // The most tokens of a prompt and its reply.
+    size_t context_size;
+    // With the shared memory and the cost curve, if the strategy uses them.
+    lgk_draft_params draft;
+};
+
+struct Request {
+    Route route;
+    std::vector<Prompt> prompts;
+    // The choices for each prompt.
+    size_t n = 1;
+    // The settings and the prediction, but no prompt. Each choice is a clone of it.
+    std::optional<lgk::Sequence> sequence;
+    uint64_t seed = LGK_RANDOM_SEED;
+    bool cache_prompt = true;
+
+    bool stream = false, include_usage = false, timings_per_token = false, return_tokens = false;
+    bool echo = false, skip_special = true;
+    // How to write logprobs, if they are wanted.
+    std::optional<lgk_json_options> logprobs;
+    std::vector<std::string> stops;
+    Tokens stop_ids;
+    Json settings;
+    // An option that bans tokens, to name if none is left.
+    std::string banning_field;
+
+    // For Route::next_bytes: the bytes that the next token is known to start with.
+    std::string prefix;
+
+    size_t n_choices() const { return prompts.size() * n; }
+};
+
+Request parse_request(Route route, std::string_view body, const Service &service);
+
+// These two need no decoding, so they give the whole reply.
+Json tokenize(std::string_view body, const Service &service);
+Json detokenize(std::string_view body, const Service &service);

@@ -1,0 +1,37 @@
+// Turns one request's text, ids and messages into tokens.
+#pragma once
+
+#include "json.hpp"
+#include "tokenizer.hpp"
+
+struct Prompt {
+    Tokens tokens;
+    // What the client wrote, with any ids spelled out.
+    std::string text;
+};
+
+class TextReader {
+public:
+    explicit TextReader(const Tokenizer &tokenizer) : tokenizer_(tokenizer) {}
+
+    const lgk::Vocab &vocab() const { return tokenizer_.vocab(); }
+
+    int32_t id(const Field &field) const;
+    Tokens ids(const Field &field, size_t max_count = SIZE_MAX) const;
+    // `field` is named if the text is refused.
+    Tokens word(const Field &field, std::string_view text);
+
+    // A string, or a list of ids and strings.
+    Prompt prompt(const Field &field, bool add_special, bool parse_special = true);
+    // The body's `messages`, in the chat template.
+    Prompt chat(const Field &body);
+    // A string, or OpenAI's list of parts.
+    static std::string content(const Field &field);
+
+private:
+    template <class Encode>
+    Tokens guarded(const Field &field, std::string_view text, Encode encode);
+
+    const Tokenizer &tokenizer_;
+    size_t n_texts_ = 0;
+};
