@@ -29,6 +29,7 @@ lint() {
     "$venv/bin/ruff" format --quiet --no-cache --check tools
     "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
         tools/model/convert.py tools/model/download.py
+    lint_server
     generate_header "$build/logitkit.h"
     diff -u include/logitkit.h "$build/logitkit.h" || fail "the header is stale: run ./run header"
 }
@@ -112,6 +113,7 @@ run_tests() {
     need_model f32
     # shellcheck disable=SC2034
     model_f32=$model
+    need_server_tests
     need_real_rows
     build_examples
     ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)"

@@ -28,3 +28,5 @@ if(llama_FOUND AND httplib_FOUND)
         target_compile_definitions(server PRIVATE LOGITKIT_HTTPLIB_TAKES_ADDRESSES)
     endif()
 endif()
+
+add_subdirectory(tests)

@@ -1,0 +1,19 @@
+set(python "$ENV{LOGITKIT_SERVER_PYTHON}")
+if(TARGET server)
+    example(write_logits write_logits.cpp logitkit::shared llama)
+endif()
+
+foreach(name soak lm_eval exact openai native refusals lifecycle other_models page)
+    if(TARGET server AND python AND LOGITKIT_MODEL AND LOGITKIT_MODEL_F32)
+        add_test(NAME server_${name} COMMAND ${python} -B -m unittest test_${name}
+            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+        set(environment
+            LOGITKIT_SERVER=$<TARGET_FILE:server> LOGITKIT_WRITE_LOGITS=$<TARGET_FILE:write_logits>
+            LOGITKIT_MODEL=${LOGITKIT_MODEL} LOGITKIT_MODEL_F32=${LOGITKIT_MODEL_F32})
+        set_tests_properties(server_${name} PROPERTIES
+            ENVIRONMENT "${environment}" TIMEOUT 600 SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+    else()
+        skipped_test(server_${name}
+            "llama.cpp, cpp-httplib, both models and LOGITKIT_SERVER_PYTHON; ./run test sets them up")
+    endif()
+endforeach()

@@ -1,0 +1,95 @@
+"""Slots, the queue, disconnects, signals and flags."""
+
+import os
+import subprocess
+import time
+from contextlib import closing
+
+from support import ENDLESS, Server, ServerTest, parse_events, wait_until
+
+
+class Lifecycle(ServerTest):
+    # An endless reply takes minutes to fill this context, which no wait here allows.
+    flags = ["--parallel", "2", "--max-queue", "1", "--ctx-size", "16384", "--draft", "off"]
+
+    def occupy(self, server, n_slots, **options):
+        connection = self.enterContext(closing(server.send("/completion", ENDLESS | options)))
+        wait_until(lambda: server.busy_slots() == n_slots)
+        return connection
+
+    def setUp(self):
+        wait_until(lambda: self.server.busy_slots() == 0)
+
+    def test_a_disconnect_frees_the_slots(self):
+        for stream in [False, True]:
+            self.occupy(self.server, 2, stream=stream, n_cmpl=3).close()
+            wait_until(lambda: self.server.busy_slots() == 0)
+
+    def test_a_full_queue_gets_503_and_a_disconnect_leaves_it(self):
+        def refusal():
+            # It is served if it takes the last place, so it must not wait for its reply.
+            with closing(self.server.send("/completion", ENDLESS)) as probe:
+                probe.sock.settimeout(1)
+                try:
+                    with probe.getresponse() as response:
+                        return response.status, response.read()
+                except TimeoutError:
+                    return None
+
+        self.occupy(self.server, 1)
+        self.occupy(self.server, 2)
+        waiting = self.occupy(self.server, 2)
+        for _ in range(100):
+            self.enterContext(self.server.connect())
+        self.assertEqual(self.assert_error(refusal(), 503)["code"], "queue_full")
+        self.assertEqual(self.server.call("/health")["status"], "ok")
+        waiting.close()
+        wait_until(lambda: refusal() is None)
+
+    def test_a_failure_touches_no_other_request(self):
+        other = self.occupy(self.server, 1, stream=True).getresponse()
+        # The first two tokens are drawn, and then every token would repeat.
+        body = {"prompt": "a", "allowed_token_ids": [500, 501], "no_repeat_ngram_size": 1}
+        *events, last = self.server.call("/completion", body | {"stream": True})
+        self.assertEqual((len(events), last["error"]["param"]), (2, "allowed_token_ids"))
+        with other:
+            lines = [other.readline() for _ in range(20)]
+        self.assertEqual(parse_events(b"".join(lines))[-1]["tokens_predicted"], 10)
+
+    def test_sigterm_answers_everyone_and_exits_with_0(self):
+        with Server(*self.flags) as server:
+            streamed = self.occupy(server, 1, stream=True).getresponse()
+            whole = self.occupy(server, 2)
+            self.enterContext(server.connect())
+            start = time.monotonic()
+            server.stop()
+        self.assertLess(time.monotonic() - start, 10)
+        with streamed, whole.getresponse() as response:
+            self.assertEqual(
+                parse_events(streamed.read())[-1]["error"]["type"], "unavailable_error"
+            )
+            self.assert_error((response.status, response.read()), 503)
+
+    def test_a_reply_ends_with_the_context(self):
+        with Server("--ctx-size", "8", "--draft", "lookup", "--allow-origin", "*") as server:
+            reply = server.complete([30] * 5, n_predict=99, ignore_eos=True)
+            self.assertEqual((reply["tokens_predicted"], reply["truncated"]), (3, True))
+            self.assertEqual(server.complete([30] * 8, n_predict=0)["tokens_evaluated"], 8)
+            with server.send("/health").getresponse() as response:
+                self.assertEqual(response.getheader("Access-Control-Allow-Origin"), "*")
+
+    def test_bad_flags_are_explained(self):
+        for flags, status, words in [
+            (["--parallel", "0"], 2, "--parallel is '0'"),
+            (["--draft=psychic"], 2, "one of adaptive"),
+            (["--colour"], 2, "no flag --colour"),
+            (["--port"], 2, "--port needs a value"),
+            (["--model", __file__], 1, "cannot load"),
+            (["--chat-template", "none"], 1, "no chat template"),
+            (["--port", str(self.server.port)], 1, "cannot listen"),
+        ]:
+            command = [os.environ["LOGITKIT_SERVER"], "-m", os.environ["LOGITKIT_MODEL"]]
+            command += ["--port", "0", *flags]
+            result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+            self.assertEqual(result.returncode, status, flags)
+            self.assertIn(words, result.stderr)

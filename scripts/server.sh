@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# The example server's setup and benchmark. It uses the variables and functions of setup.sh.
+# shellcheck disable=SC2154
+
+need_httplib() { need_packages libcpp-httplib-dev pkg-config; }
+
+serve() {
+    need_httplib
+    build_examples server
+    # Of two --model flags, the later one counts.
+    exec "$build/server/server" --model "$model" "$@"
+}
+
+# Exports $LOGITKIT_SERVER_PYTHON, with which ctest drives the server.
+need_server_tests() {
+    need_httplib
+    need_packages chromium
+    local folder=$cache/server-venv
+    [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps \
+        -r cpp_examples/server/tests/requirements.txt >&2
+    export LOGITKIT_SERVER_PYTHON=$folder/bin/python
+}
+
+lint_server() {
+    "$venv/bin/ruff" check --quiet --no-cache cpp_examples/server
+    "$venv/bin/ruff" format --quiet --no-cache --check cpp_examples/server
+    "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
+        cpp_examples/server/bench.py
+}
+
+# Both servers run on conda-forge's libllama.
+bench_server() {
+    export LLAMA_PREFIX=$cache/llama-conda-9222
+    if [[ ! -x $LLAMA_PREFIX/bin/llama-server ]]; then
+        command -v micromamba >/dev/null || fail "this needs micromamba, to install llama-server"
+        micromamba create --quiet -y -p "$LLAMA_PREFIX" -c conda-forge 'llama.cpp=9222=cpu*' >&2
+    fi
+    local build=$build/conda
+    need_httplib
+    build_examples server
+    python3 cpp_examples/server/bench.py "$build/server/server" "$LLAMA_PREFIX/bin/llama-server" \
+        "$model"
+}
