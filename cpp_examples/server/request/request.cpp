@@ -168,10 +168,11 @@ void read_generation(Request &request, const Field &body, const Service &service
     Sampling sampling(body, request.route == Route::llama ? Dialect::llama_cpp : Dialect::vllm,
                       reader);
     lgk_sampler_params &params = sampling.params;
-    params.context_length = service.context_size;
+    // A prompt may fill the context only if nothing is to follow it.
+    params.context_length = service.context_size + (params.max_tokens == 0);
     params.output_kind = LGK_OUTPUT_DELTA;
 
-    read_prompts(request, body, reader, service.context_size - (params.max_tokens != 0));
+    read_prompts(request, body, reader, params.context_length - 1);
     read_delivery(request, body);
     request.skip_special = params.skip_special;
     if (request.echo)

@@ -115,11 +115,12 @@ const Link &link_named(const Field &field, std::string_view name) {
 
 // One string, or a list of them.
 std::vector<std::string> strings(const Field &field) {
-    if (field.is_text())
-        return {field.text()};
     std::vector<std::string> all;
-    for (const Field &item : field.items(LGK_MAX_STRINGS))
+    for (const Field &item : field.is_text() ? std::vector{field} : field.items(LGK_MAX_STRINGS)) {
+        if (item.text().size() > LGK_MAX_STRING_BYTES)
+            item.fail("has more than " + std::to_string(LGK_MAX_STRING_BYTES) + " bytes");
         all.push_back(item.text());
+    }
     return all;
 }
 

@@ -62,7 +62,7 @@ def f64_logprobs(prompts):
 
 class Server:
     def __init__(self, *flags, model=None):
-        self.log = tempfile.TemporaryFile("w+")
+        self.log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (stop closes it)
         # ggml's threads spin while they wait for each other, and the clients need a core too.
         command = [os.environ["LOGITKIT_SERVER"], "--port", "0", "--threads", "1"]
         command += ["--ctx-size", "512", "--model", model or os.environ["LOGITKIT_MODEL"], *flags]
@@ -137,13 +137,13 @@ class Server:
 
 
 class ServerTest(unittest.TestCase):
-    flags = []
+    flags = ()
     is_exact = False
 
     @classmethod
     def setUpClass(cls):
         model = os.environ["LOGITKIT_MODEL_F32"] if cls.is_exact else None
-        flags = cls.flags + (EXACT if cls.is_exact else [])
+        flags = [*cls.flags, *(EXACT if cls.is_exact else [])]
         cls.server = cls.enterClassContext(Server(*flags, model=model))
 
     def assert_close(self, ours, theirs, tolerance=1e-4):

@@ -12,7 +12,7 @@ SAMPLED = {"temperature": 0.6, "seed": 3, "repeat_penalty": 1.02, "n_predict": 1
 class Exact(ServerTest):
     is_exact = True
     # A fixed strategy drafts whatever the machine's speed.
-    flags = ["--draft", "lookup"]
+    flags = ("--draft", "lookup")
 
     def assert_same(self, ours, theirs):
         for key in ["content", "tokens", "stop_type", "completion_probabilities"]:

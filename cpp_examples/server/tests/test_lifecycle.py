@@ -10,7 +10,7 @@ from support import ENDLESS, Server, ServerTest, parse_events, wait_until
 
 class Lifecycle(ServerTest):
     # An endless reply takes minutes to fill this context, which no wait here allows.
-    flags = ["--parallel", "2", "--max-queue", "1", "--ctx-size", "16384", "--draft", "off"]
+    flags = ("--parallel", "2", "--max-queue", "1", "--ctx-size", "16384", "--draft", "off")
 
     def occupy(self, server, n_slots, **options):
         connection = self.enterContext(closing(server.send("/completion", ENDLESS | options)))
@@ -90,6 +90,8 @@ class Lifecycle(ServerTest):
         ]:
             command = [os.environ["LOGITKIT_SERVER"], "-m", os.environ["LOGITKIT_MODEL"]]
             command += ["--port", "0", *flags]
-            result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+            result = subprocess.run(
+                command, capture_output=True, text=True, timeout=60, check=False
+            )
             self.assertEqual(result.returncode, status, flags)
             self.assertIn(words, result.stderr)

@@ -55,7 +55,7 @@ class Native(ServerTest):
 
     def test_temperatures(self):
         for options in [
-            {"temperature": 0.3},
+            {"temperature": 0.1},
             {"dynatemp_range": 0.9, "dynatemp_exponent": 5},
             {"schedule": "cosine", "schedule_warmup": 5},
         ]:

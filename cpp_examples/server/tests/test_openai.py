@@ -7,7 +7,7 @@ HELLO = [{"role": "user", "content": "Say hello."}]
 
 
 class OfficialClient(ServerTest):
-    flags = ["--api-key", "sesame", "--alias", "demo", "--draft", "lookup"]
+    flags = ("--api-key", "sesame", "--alias", "demo", "--draft", "lookup")
 
     def client(self, key="sesame", is_strict=True):
         client = openai.OpenAI(

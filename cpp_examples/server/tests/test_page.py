@@ -10,7 +10,7 @@ MARKUP = '<b>&amp;</b><img src=x onerror="hit=1">'
 
 
 class Page(ServerTest):
-    flags = ["--draft", "lookup", "--alias", MARKUP]
+    flags = ("--draft", "lookup", "--alias", MARKUP)
 
     @classmethod
     def setUpClass(cls):

@@ -17,7 +17,7 @@ WEIGHTS = {"generate": 20, "score": 2, "ask": 10, "cancel": 10, "abandon": 8, "b
 
 
 class Soak(ServerTest):
-    flags = ["--max-queue", "16"]
+    flags = ("--max-queue", "16")
 
     def generate(self, rng):
         body = {"prompt": rng.choice([CAPITAL, CYCLE, "😊"]), "messages": [USER]}
