@@ -129,7 +129,8 @@ void Engine::start(const std::shared_ptr<Job> &job) {
         slot = source;
 
     decoder_.reuse(*slot, source, n_reused);
-    slots_[*slot] = {job, ++n_starts_};
+    // What was not meant to be cached is the first to go. Every cell in use slows attention.
+    slots_[*slot] = {job, request.cache_prompt ? ++n_starts_ : 0};
     running_.emplace_back(job, *slot, service_.tokenizer.vocab(), trie_).set_cached(n_reused);
 }
 
