@@ -91,7 +91,7 @@ fn share_rows(
     let (mut n_rows, mut rate) = (n_other_rows + jobs.len(), n_other_rows as f64);
     offers.clear();
     for (job, index) in jobs.iter().zip(0..) {
-        rate += job.drafter.speed_up();
+        rate += job.drafter.rate();
         match is_sharing(job) {
             true => offers.extend(
                 job.drafter

@@ -54,6 +54,8 @@ struct Measured {
 struct Knot {
     samples: Recent,
     last_report: u64,
+    /// Those of forgotten samples too.
+    n_reports: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -147,13 +149,14 @@ impl Measured {
             self.levels.push(log_time - shape);
         }
         self.n_reports += 1;
+        knot.n_reports = knot.n_reports.saturating_add(1);
         (knot.last_report, self.last_knot) = (self.n_reports, index);
 
         let (mut points, mut n_points) = ([(0.0, 0.0); N_KNOTS], 0);
         for (knot, n_rows) in self.knots.iter_mut().zip(KNOTS) {
             // A size that seemed slow is never chosen again, so it has to be forgotten to be
-            // retried; the sooner, the less evidence there was.
-            let lifespan = 32 << (2 * knot.samples.len.min(N_SETTLED + 1));
+            // retried; the sooner, the less evidence there has been.
+            let lifespan = 32 << (2 * knot.n_reports.min(N_SETTLED));
             if self.n_reports - knot.last_report > lifespan {
                 knot.samples = Recent::default();
             }

@@ -378,8 +378,8 @@ impl Drafter {
         self.adaptive.as_ref().map_or(&[], |own| own.chances())
     }
 
-    pub(super) fn speed_up(&self) -> f64 {
-        self.pace.speed_up()
+    pub(super) fn rate(&self) -> f64 {
+        self.pace.rate()
     }
 
     fn locate(&self, found: Match) -> Draft<'static> {

@@ -13,6 +13,9 @@ const TOKEN_WORTH: f64 = 0.87;
 /// Under a curve, no token with less chance than this is considered.
 pub(super) const LEAST_CHANCE: f32 = 0.04;
 
+/// The best of many noisy costs and chances looks better than it is.
+const CAUTION: f64 = 0.88;
+
 /// Noise can make more rows seem quicker, but no row is free.
 const LEAST_ROW_COST: f64 = 0.005;
 
@@ -33,7 +36,13 @@ impl Default for Pace {
 }
 
 impl Pace {
-    pub(super) fn speed_up(&self) -> f64 {
+    /// What a step's time is worth under a curve. A draft that is refused there leaves its tokens to
+    /// plain steps, and not to a shorter draft, so this lies between 1 and the speed-up.
+    pub(super) fn rate(&self) -> f64 {
+        self.speed_up().sqrt()
+    }
+
+    fn speed_up(&self) -> f64 {
         self.n_tokens / self.time
     }
 
@@ -53,7 +62,7 @@ impl Pace {
 /// How many rows to add to a step that has `n_rows` without them, and the time that it then takes.
 ///
 /// `chances` are those of the tokens on offer, best first, and `rate` is all the step's sequences'
-/// speed-ups together. The curve need not be convex, so every number is tried.
+/// rates together. The curve need not be convex, so every number is tried.
 pub(super) fn best_extra_rows(
     shape: &Shape,
     n_rows: usize,
@@ -63,7 +72,7 @@ pub(super) fn best_extra_rows(
     let plain = shape.at(n_rows);
     let (mut best, mut best_gain, mut expected) = ((0, 1.0), 0.0, 0.0);
     for (chance, n_extra) in chances.zip(1..) {
-        expected += TOKEN_WORTH * f64::from(chance);
+        expected += CAUTION * TOKEN_WORTH * f64::from(chance);
         let least = 1.0 + LEAST_ROW_COST * n_extra as f64 / n_rows as f64;
         let time = (shape.at(n_rows + n_extra) / plain).max(least);
         let gain = expected - rate * (time - 1.0);

@@ -37,6 +37,21 @@ impl Passage {
         !self.is_edited && self.strength >= LENGTHS[N_LEVELS - 1]
     }
 
+    /// An edit may have added or dropped tokens, so this looks close by for the context's last.
+    fn realign(&mut self, text: &[TokenId], context: &[TokenId]) {
+        const SHIFTS: [isize; 9] = [0, -1, 1, -2, 2, -3, 3, -4, 4];
+        let mut places = SHIFTS
+            .iter()
+            .filter_map(|&shift| self.place.checked_add_signed(shift));
+        let fits = |&place: &usize| {
+            text.get(place).is_some_and(|&next| next >= 0)
+                && common_end(&text[..place], context, 1) > 0
+        };
+        if let Some(place) = places.find(fits).filter(|&place| place != self.place) {
+            (self.place, self.strength) = (place, MAX_MATCH.min(2 * self.strength + 1));
+        }
+    }
+
     pub(super) fn after(self, token: TokenId) -> Self {
         let is_copied = token == self.next;
         let strength = if is_copied {
@@ -146,6 +161,9 @@ impl Evidence {
     ) {
         if text.get(passage.place).is_none_or(|&next| next < 0) {
             passage = Passage::default();
+        }
+        if passage.is_edited && passage.place > 0 {
+            passage.realign(text, context);
         }
         if place != passage.place {
             let followed_len = common_end(&text[..passage.place], context, MAX_MATCH);

@@ -21,13 +21,32 @@ pub(super) const N_SITUATIONS: usize = 2 * 25;
 
 pub(super) type Features = [f32; N_FEATURES];
 
-/// Weights to start from: the counts' own estimate, and more trust in a long match.
+/// Weights to start from: a logistic fit to agent, chat, maths, SQL and summary conversations, in
+/// the order of `fill`. The shared memory starts with less trust, since it often repeats the same.
 pub(super) const PRIOR: Features = {
-    let mut weights = [0.0; N_FEATURES];
-    (weights[0], weights[1]) = (-1.5, 2.0);
-    weights[4 + 1] = 0.5;
+    const WHOLE: [f32; 4] = [-1.95, 0.55, 0.0, 0.0];
+    const SOURCE: [[f32; 4]; 2 + N_LEVELS] = [
+        [0.45, -0.4, -0.4, 1.15],
+        [0.75, 0.7, 0.2, -0.6],
+        [0.85, 0.35, -0.7, -0.25],
+        [0.35, 0.85, -0.55, -0.1],
+        [0.1, 0.5, -0.5, -0.2],
+        [0.55, 0.8, -1.05, -0.45],
+        [0.4, 0.1, -0.8, 0.45],
+    ];
+    let (mut weights, source) = ([0.0; N_FEATURES], SOURCE.as_flattened());
+    let mut i = 0;
+    while i < source.len() {
+        weights[i % 4] = WHOLE[i % 4];
+        weights[4 + i] = source[i];
+        weights[4 + source.len() + i] = 0.7 * source[i];
+        i += 1;
+    }
     weights
 };
+
+/// About how often the likeliest token comes in ordinary text.
+pub(super) const USUAL_FORM: f32 = 0.3;
 
 /// The chance given to a token that was never seen.
 const UNSEEN: f32 = 0.002;
@@ -80,6 +99,7 @@ pub(super) fn describe(
     evidence: &[Evidence; N_SOURCES],
     last_token: TokenId,
     n_own: usize,
+    form: f32,
     candidates: &mut [Candidate; MAX_CANDIDATES],
 ) -> usize {
     let tables = &*TABLES;
@@ -104,7 +124,14 @@ pub(super) fn describe(
     for (candidate, counted) in candidates.iter_mut().zip(&best[..n_candidates]) {
         candidate.token = counted.token;
         candidate.keys = keys(evidence, counted, last_token);
-        fill(&mut candidate.features, evidence, counted, n_own, tables);
+        fill(
+            &mut candidate.features,
+            evidence,
+            counted,
+            n_own,
+            form,
+            tables,
+        );
     }
     n_candidates
 }
@@ -142,6 +169,7 @@ fn fill(
     evidence: &[Evidence; N_SOURCES],
     counted: &Counted,
     n_own: usize,
+    form: f32,
     tables: &Tables,
 ) {
     let Counted {
@@ -161,6 +189,7 @@ fn fill(
     let nearness = distance.map_or(0.0, |distance| 1.0 - rough_ln(distance as f32) / 8.0);
     let pooled = log_odds(0.5 * (estimates[0] + estimates[1]));
     whole[0] = [1.0, 0.5 * pooled + 1.0, nearness, 0.0];
+    let good_form = 2.0 * (form - USUAL_FORM);
 
     for (i, (source, fours)) in evidence
         .iter()
@@ -175,7 +204,12 @@ fn fill(
             when(!is_matched, log(source.match_len)),
             followed,
         ];
-        fours[1] = [when(source.passage.is_edited, followed), 0.0, 0.0, 0.0];
+        fours[1] = [
+            when(source.passage.is_edited, followed),
+            when(is_matched, good_form),
+            followed * good_form,
+            when(source.passage.is_edited, followed * good_form),
+        ];
         for level in source.levels() {
             let four = &mut fours[2 + level];
             let (count, total) = (

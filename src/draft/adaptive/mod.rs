@@ -8,10 +8,9 @@ mod features;
 mod model;
 mod prediction;
 
-use evidence::{LENGTHS, MAX_MATCH, Passage};
-use features::N_SOURCES;
+use evidence::{LENGTHS, MAX_MATCH};
 pub(super) use model::Model;
-use prediction::{Prediction, Sources, explain};
+use prediction::{Prediction, Sources, Track, explain};
 
 use super::index::Index;
 use super::ngram::Lengths;
@@ -51,7 +50,7 @@ impl Knowledge {
 #[derive(Debug)]
 pub(super) struct Adaptive {
     knowledge: Knowledge,
-    passages: [Passage; N_SOURCES],
+    track: Track,
     /// The last draft's, kept to learn from. Each assumes the best token of the one before.
     predictions: Vec<Prediction>,
     /// Those of them that the output has neither passed nor left.
@@ -75,10 +74,9 @@ impl Adaptive {
         predictions.try_resize(max_draft + 1, Prediction::default())?;
         window.try_reset(MAX_MATCH + max_draft)?;
         chances.try_reset(max_draft)?;
-        let passages = Default::default();
         Ok(Box::new(Self {
             knowledge,
-            passages,
+            track: Track::default(),
             predictions,
             ahead: 0..0,
             window,
@@ -93,7 +91,7 @@ impl Adaptive {
         };
         let mut copy = Self::with(knowledge, self.predictions.len() - 1)?;
         copy.predictions.copy_from_slice(&self.predictions);
-        (copy.passages, copy.ahead) = (self.passages, self.ahead.clone());
+        (copy.track, copy.ahead) = (self.track, self.ahead.clone());
         Ok(copy)
     }
 
@@ -104,7 +102,7 @@ impl Adaptive {
     }
 
     pub(super) fn lose_track(&mut self) {
-        (self.passages, self.ahead) = Default::default();
+        (self.track, self.ahead) = Default::default();
     }
 
     /// For each token of the last draft, the chance that it is accepted with all before it.
@@ -125,10 +123,10 @@ impl Adaptive {
         self.window
             .extend(&text[text.len().saturating_sub(MAX_MATCH)..]);
         self.chances.clear();
-        let (mut passages, mut chance, mut found) = (self.passages, 1.0, None);
+        let (mut track, mut chance, mut found) = (self.track, 1.0, None);
         self.knowledge.consult(index, |sources, model| {
             for prediction in &mut self.predictions {
-                let evidence = prediction.make(sources, model, &self.window, passages);
+                let evidence = prediction.make(sources, model, &self.window, track);
                 let Some(best @ (token, _)) = prediction.best() else {
                     break;
                 };
@@ -142,7 +140,7 @@ impl Adaptive {
                 draft.push(token);
                 self.window.push(token);
                 self.chances.push(chance);
-                passages = prediction.passages_after(token);
+                track = prediction.track_after(token, true);
             }
         });
         self.ahead = 0..draft.len() + 1;
@@ -155,15 +153,16 @@ impl Adaptive {
         let prediction = &mut self.predictions[made.unwrap_or(0)];
         if made.is_none() {
             self.knowledge.consult(index, |sources, model| {
-                prediction.make(sources, model, index.tokens(), self.passages);
+                prediction.make(sources, model, index.tokens(), self.track);
             });
         }
         match &mut self.knowledge {
             Knowledge::Own(model) => prediction.teach(model, token),
             Knowledge::Shared(memory) => prediction.teach(&mut memory.model_mut(), token),
         }
-        self.passages = prediction.passages_after(token);
-        if prediction.best().is_none_or(|(best, _)| best != token) {
+        let is_best = prediction.best().is_some_and(|(best, _)| best == token);
+        self.track = prediction.track_after(token, is_best);
+        if !is_best {
             self.ahead = 0..0;
         }
     }

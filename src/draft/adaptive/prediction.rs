@@ -1,12 +1,15 @@
 //! The scored candidates for one token.
 
 use super::evidence::{Evidence, MAX_MATCH, N_LEVELS, N_SHORT_LEVELS, Passage};
-use super::features::{Candidate, MAX_CANDIDATES, N_SOURCES, describe, situation};
+use super::features::{Candidate, MAX_CANDIDATES, N_SOURCES, USUAL_FORM, describe, situation};
 use super::model::Model;
 use crate::TokenId;
 use crate::draft::index::Index;
 use crate::draft::ngram::{Ngram, common_end};
 use crate::draft::proposal::Match;
+
+/// A run of right guesses makes the model too sure, and any copy may end or be edited.
+const MOST_CHANCE: f32 = 0.98;
 
 /// The request's own index, and the shared one if it can be had.
 #[derive(Clone, Copy)]
@@ -15,12 +18,30 @@ pub(super) struct Sources<'a> {
     pub(super) shared: Option<&'a Index>,
 }
 
+/// What carries over from one token to the next.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Track {
+    passages: [Passage; N_SOURCES],
+    /// How often the likeliest token has come lately. It tells a copy from new text in a few tokens,
+    /// where the weights would take hundreds.
+    form: f32,
+}
+
+impl Default for Track {
+    fn default() -> Self {
+        Self {
+            passages: Default::default(),
+            form: USUAL_FORM,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Prediction {
     candidates: [Candidate; MAX_CANDIDATES],
     n_candidates: usize,
     situation: usize,
-    passages: [Passage; N_SOURCES],
+    track: Track,
 }
 
 impl Default for Prediction {
@@ -29,7 +50,7 @@ impl Default for Prediction {
             candidates: [Candidate::NONE; MAX_CANDIDATES],
             n_candidates: 0,
             situation: 0,
-            passages: Default::default(),
+            track: Track::default(),
         }
     }
 }
@@ -41,7 +62,7 @@ impl Prediction {
         sources: Sources,
         model: &Model,
         context: &[TokenId],
-        passages: [Passage; N_SOURCES],
+        Track { passages, form }: Track,
     ) -> [Evidence; N_SOURCES] {
         let (mut suffixes, mut n_suffixes) = ([Ngram::default(); N_LEVELS], 0);
         let is_copying = passages.iter().any(Passage::is_strong);
@@ -58,9 +79,10 @@ impl Prediction {
             Evidence::gather(sources.shared, context, suffixes, passages[1]),
         ];
         let (last_token, n_own) = (*context.last().unwrap_or(&0), sources.own.tokens().len());
-        self.n_candidates = describe(&evidence, last_token, n_own, &mut self.candidates);
+        self.n_candidates = describe(&evidence, last_token, n_own, form, &mut self.candidates);
         self.situation = situation(&evidence);
-        self.passages = [evidence[0].passage, evidence[1].passage];
+        let passages = [evidence[0].passage, evidence[1].passage];
+        self.track = Track { passages, form };
         model.score(self.situation, &mut self.candidates[..self.n_candidates]);
         evidence
     }
@@ -71,11 +93,17 @@ impl Prediction {
         // Each is scored alone, but only one can be right.
         let sum: f32 = candidates.clone().map(|candidate| candidate.chance).sum();
         let best = candidates.max_by(|a, b| a.chance.total_cmp(&b.chance))?;
-        Some((best.token, best.chance / sum.max(1.0)))
+        Some((best.token, MOST_CHANCE.min(best.chance / sum.max(1.0))))
     }
 
-    pub(super) fn passages_after(&self, token: TokenId) -> [Passage; N_SOURCES] {
-        self.passages.map(|passage| passage.after(token))
+    /// `is_best` is whether `token` is the likeliest one.
+    pub(super) fn track_after(&self, token: TokenId, is_best: bool) -> Track {
+        const PACE: f32 = 0.08;
+        let Track { passages, form } = self.track;
+        Track {
+            passages: passages.map(|passage| passage.after(token)),
+            form: form + PACE * (f32::from(u8::from(is_best)) - form),
+        }
     }
 
     pub(super) fn teach(&self, model: &mut Model, token: TokenId) {

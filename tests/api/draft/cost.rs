@@ -81,7 +81,7 @@ fn drafts_stop_when_rows_are_dear_and_resume_when_they_are_not() {
         1.5 * n_rows as f64 - 0.5
     });
     let cheap = simulate(&curve, &passage, &passage, |_| 1.0);
-    assert!(dear > 0.9 && cheap > 4.0, "{dear} {cheap}");
+    assert!(dear > 0.9 && cheap > 2.0, "{dear} {cheap}");
 }
 
 #[test]
