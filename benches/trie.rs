@@ -74,14 +74,14 @@ fn all_nodes(
     weights: &Workload<f32>,
 ) {
     let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
-    let product = sparse.fastest_for_one(&weights.rows[0], &mut theirs);
+    let peer = sparse.fastest_for_one(&weights.rows[0], &mut theirs);
     trie.sum(&weights.rows[0], 1, LGK_TRIE_WEIGHTS, &mut ours);
-    product(sparse, &weights.rows[0], &mut theirs);
-    assert_agree(&ours, &theirs);
+    peer.multiply(&weights.rows[0], &mut theirs);
+    assert_agree(&ours, sparse.places.iter().map(|&place| &theirs[place]));
     session.compare(
         name,
         || weights.pass(|row, _| trie.sum(row, 1, LGK_TRIE_WEIGHTS, &mut ours)),
-        || weights.pass(|row, _| product(sparse, row, &mut theirs)),
+        || weights.pass(|row, _| peer.multiply(row, &mut theirs)),
     );
 }
 
@@ -89,10 +89,10 @@ fn all_nodes(
 fn from_logits(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
     let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
     let mut probabilities = softmax(&logits[0]);
-    let product = sparse.fastest_for_one(&probabilities, &mut theirs);
+    let peer = sparse.fastest_for_one(&probabilities, &mut theirs);
     trie.sum(&logits[0], 1, LGK_TRIE_LOGITS, &mut ours);
-    product(sparse, &probabilities, &mut theirs);
-    assert_agree(&ours, &theirs);
+    peer.multiply(&probabilities, &mut theirs);
+    assert_agree(&ours, sparse.places.iter().map(|&place| &theirs[place]));
     let (logits, mut scanner) = (Workload::in_cache(logits.to_vec()), Scanner::new());
     session.compare(
         "all_nodes_from_logits",
@@ -101,28 +101,30 @@ fn from_logits(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[V
             logits.pass(|row, _| {
                 let scan = scanner.scan(row, Scale::Probability).unwrap();
                 scan.write_all(&mut probabilities).unwrap();
-                product(sparse, &probabilities, &mut theirs);
+                peer.multiply(&probabilities, &mut theirs);
             })
         },
     );
 }
 
 /// The peer has its input and output transposed for free, so that it can vectorise across rows.
-fn batch(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
+fn batch(session: &mut Session, name: &str, trie: &CTrie, sparse: &Sparse, logits: &[Vec<f32>]) {
     let weights: Vec<_> = logits.iter().flat_map(|row| softmax(row)).collect();
     let (n_tokens, n_nodes) = (logits[0].len(), trie.n_nodes());
     let columns = Array2::from_shape_fn((n_tokens, BATCH), |(token, row)| {
         weights[row * n_tokens + token]
     });
     let (mut ours, mut theirs) = (vec![0.0; BATCH * n_nodes], Array2::zeros((n_nodes, BATCH)));
-    let product = sparse.fastest_for_many(&columns, &mut theirs);
+    let peer = sparse.fastest_for_many(&columns, &mut theirs);
     trie.sum(&weights, BATCH, LGK_TRIE_WEIGHTS, &mut ours);
-    product(sparse, &columns, &mut theirs);
-    assert_agree(&ours, theirs.t());
+    peer.multiply(&columns, &mut theirs);
+    for (ours, theirs) in ours.chunks(n_nodes).zip(theirs.columns()) {
+        assert_agree(ours, sparse.places.iter().map(|&place| &theirs[place]));
+    }
     session.compare(
-        "batch32",
+        name,
         || time(|| trie.sum(&weights, BATCH, LGK_TRIE_WEIGHTS, &mut ours)) / BATCH as u32,
-        || time(|| product(sparse, &columns, &mut theirs)) / BATCH as u32,
+        || time(|| peer.multiply(&columns, &mut theirs)) / BATCH as u32,
     );
 }
 
@@ -176,29 +178,38 @@ fn main() {
     let logits = real.resized(o200k.vocab.n_tokens());
     let weights = |logits: &[Vec<f32>]| logits[..BATCH].iter().map(|row| softmax(row)).collect();
 
+    let (renumbered, fresh) = (sparse.renumbered(), Workload::in_cache(weights(&logits)));
+    all_nodes(&mut session, "all_nodes", &trie, &sparse, &fresh);
     all_nodes(
         &mut session,
-        "all_nodes",
+        "all_nodes_vs_renumbered",
         &trie,
-        &sparse,
-        &Workload::in_cache(weights(&logits)),
+        &renumbered,
+        &fresh,
     );
-    all_nodes(
-        &mut session,
-        "all_nodes_cold",
-        &trie,
-        &sparse,
-        &Workload::out_of_cache(weights(&logits)),
+    let cold = Workload::out_of_cache(weights(&logits));
+    all_nodes(&mut session, "all_nodes_cold", &trie, &sparse, &cold);
+    drop(cold);
+    let (small, fresh) = (
+        CTrie::new(&CVocab::new(&real.vocab)),
+        Workload::in_cache(weights(&real.rows)),
     );
     all_nodes(
         &mut session,
         "all_nodes_49k",
-        &CTrie::new(&CVocab::new(&real.vocab)),
+        &small,
         &Sparse::new(&real.vocab),
-        &Workload::in_cache(weights(&real.rows)),
+        &fresh,
     );
     from_logits(&mut session, &trie, &sparse, &logits[..BATCH]);
-    batch(&mut session, &trie, &sparse, &logits[..BATCH]);
+    batch(&mut session, "batch32", &trie, &sparse, &logits[..BATCH]);
+    batch(
+        &mut session,
+        "batch32_vs_renumbered",
+        &trie,
+        &renumbered,
+        &logits[..BATCH],
+    );
     next_bytes(&mut session, &trie, &o200k, &logits);
     build(&mut session, &o200k, &vocab);
     session.finish();
