@@ -112,8 +112,8 @@ impl Trie {
         let per_total = total.recip();
         let share = |mass: f64| (mass * per_total) as f32;
         let mut bytes = [0.0; 256];
-        for (next, &mass) in longer.iter().zip(&masses) {
-            bytes[usize::from(next.last_byte)] = share(mass);
+        for (&byte, &mass) in self.0.tree.next_bytes(prefix).iter().zip(&masses) {
+            bytes[usize::from(byte)] = share(mass);
         }
         Some(NextBytes {
             bytes,

@@ -19,7 +19,6 @@ pub(super) struct Prefix {
     pub(super) node: NodeId,
     /// Its number of bytes.
     pub(super) len: u32,
-    pub(super) last_byte: u8,
     n_longer: u16,
     first_longer: Place,
     parent: Place,
@@ -46,6 +45,8 @@ pub(super) struct Tree {
     sorted: Vec<u32>,
     /// Breadth first, so each comes after its parent.
     pub(super) prefixes: Vec<Prefix>,
+    /// Each prefix's last byte. They are kept apart so that a search reads few cache lines.
+    last_bytes: Vec<u8>,
     /// For each node that has been numbered, its place, or for a leaf its parent's.
     places: Vec<Place>,
 }
@@ -60,7 +61,8 @@ impl Tree {
         let n_nodes = n_prefixes + sorted.len();
         check_limit("the number of nodes", n_nodes, MAX_NODES)?;
 
-        let (mut prefixes, mut places) = (Vec::new(), Vec::new());
+        let (mut prefixes, mut last_bytes, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        last_bytes.try_resize(n_prefixes, 0)?;
         prefixes.try_resize(n_prefixes, Prefix::default())?;
         places.try_reset(n_nodes)?;
         places.resize(sorted.len(), ROOT);
@@ -72,12 +74,12 @@ impl Tree {
                 prefixes[parent as usize].n_longer += 1;
                 prefixes[next_places[len] as usize] = Prefix {
                     len: len as u32,
-                    last_byte: bytes[len - 1],
                     first_longer: next_places[len + 1],
                     parent,
                     start: index,
                     ..Prefix::default()
                 };
+                last_bytes[next_places[len] as usize] = bytes[len - 1];
                 next_places[len] += 1;
             }
             // The token's prefixes are the latest of each length.
@@ -89,6 +91,7 @@ impl Tree {
         Ok(Self {
             sorted,
             prefixes,
+            last_bytes,
             places,
         })
     }
@@ -155,14 +158,18 @@ impl Tree {
         &self.prefixes[prefix.longer()]
     }
 
+    /// The last byte of each longer prefix.
+    pub(super) fn next_bytes(&self, prefix: &Prefix) -> &[u8] {
+        &self.last_bytes[prefix.longer()]
+    }
+
     pub(super) fn n_children(&self, prefix: &Prefix) -> usize {
         self.own_tokens(prefix).len() + usize::from(prefix.n_longer)
     }
 
     pub(super) fn step(&self, prefix: &Prefix, byte: u8) -> Option<&Prefix> {
-        let longer = self.longer(prefix);
-        let index = longer.binary_search_by_key(&byte, |next| next.last_byte);
-        index.ok().map(|index| &longer[index])
+        let index = self.next_bytes(prefix).binary_search(&byte).ok()?;
+        Some(&self.longer(prefix)[index])
     }
 
     pub(super) fn find(&self, bytes: &[u8]) -> Option<&Prefix> {
