@@ -23,6 +23,14 @@
 //     lgk_sampler_take_text    the text to send
 //     lgk_sampler_get_state    whether the reply has ended, and why
 //
+// Byte prefixes of the next token:
+//
+//     lgk_trie_new             once for each model, from its lgk_vocab
+//     lgk_trie_next_bytes      what follows a prefix, from a row
+//     lgk_trie_healing_mask    the tokens that fit a prefix, for lgk_sampler_sample
+//     lgk_trie_reduce          every prefix's mass; lgk_trie_find tells where each is
+//     lgk_trie_queue_submit    the same for concurrent callers, in batches
+//
 // Rules that hold everywhere:
 //
 // - A call that can fail returns lgk_status, and lgk_last_error() names the cause. A failed call
@@ -33,11 +41,12 @@
 //   and input does not point into the handle that a call changes.
 // - A pointer that a handle lends stays until the handle is next passed as non-const, even to a
 //   call that fails.
-// - Nothing keeps a pointer to the caller's memory. Handles may be freed in any order, and
-//   freeing NULL does nothing.
+// - Nothing keeps a pointer to the caller's memory, but for a queue's `user_data`. Handles may be
+//   freed in any order, and freeing NULL does nothing.
 // - A batch call gives each row a status. If it fails as a whole, every row has that status,
 //   unless the fault is in `rows` or in the statuses' own pointer.
-// - Only lgk_pool_new starts threads. Each calling thread keeps scratch memory until it ends.
+// - Only lgk_pool_new and lgk_trie_queue_new start threads. Each calling thread keeps scratch
+//   memory until it ends.
 
 #ifndef LOGITKIT_H
 #define LOGITKIT_H
