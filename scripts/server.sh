@@ -5,8 +5,13 @@
 need_httplib() { need_packages libcpp-httplib-dev pkg-config; }
 
 serve() {
+    # need_model reads this, and then downloads nothing.
+    # shellcheck disable=SC2034
+    [[ ! " $* " =~ \ (-m|--model)[\ =] ]] || has_own_model=1
     need_httplib
     build_examples server
+    # Paths are the caller's.
+    cd "$OLDPWD" || exit
     # Of two --model flags, the later one counts.
     exec "$build/server/server" --model "$model" "$@"
 }

@@ -54,7 +54,7 @@ need_python() {
 need_model() {
     [[ $1 == q8_0 || $1 == f32 ]] || fail "the model comes as q8_0 or f32, not '$1'"
     model=$cache/smollm2-135m-$1.gguf
-    [[ ! -f $model ]] || return 0
+    [[ ! -f $model && -z ${has_own_model:-} ]] || return 0
     say "fetching SmolLM2-135M-Instruct (269 MB) and converting it to $1"
     need_python tools/model/requirements.txt
     "$venv/bin/python" tools/model/convert.py "$1" "$cache/smollm2" "$model"

@@ -38,7 +38,6 @@ Engine::Engine(const Model &model, const Flags &flags)
         service_.draft.memory = memory_.get();
         service_.draft.cost_curve = curve_.get();
     }
-    thread_ = std::thread([this] { run(); });
 }
 
 void Engine::submit(std::shared_ptr<Job> job) {
@@ -53,15 +52,11 @@ void Engine::submit(std::shared_ptr<Job> job) {
 }
 
 void Engine::stop() {
-    {
-        const std::lock_guard lock(mutex_);
-        is_stopping_ = true;
-        for (const auto &job : jobs_)
-            job->fail(stopping);
-        changed_.notify_one();
-    }
-    if (thread_.joinable())
-        thread_.join();
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+    for (const auto &job : jobs_)
+        job->fail(stopping);
+    changed_.notify_one();
 }
 
 void Engine::run() {

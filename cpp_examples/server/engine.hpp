@@ -1,23 +1,25 @@
-// The decode loop, on a thread of its own: it gives slots to jobs, and steps them in one batch.
+// The decode loop: it gives slots to jobs, and steps them in one batch.
 #pragma once
 
 #include "choice.hpp"
 #include "decoder.hpp"
 
 #include <list>
-#include <thread>
 
 class Engine {
 public:
     Engine(const Model &model, const Flags &flags);
-    ~Engine() { stop(); }
+
+    // Works until `stop`. Call it on the thread that made the engine: OpenMP keeps a team for each
+    // thread that has decoded, and with a second one it takes the CPU to be oversubscribed.
+    void run();
 
     const Service &service() const { return service_; }
     size_t n_busy_slots() const { return n_running_; }
 
-    // Throws 503 if the queue is full.
+    // These two are for any thread. This one throws 503 if the queue is full.
     void submit(std::shared_ptr<Job> job);
-    // Fails every job, once the batch that is being decoded is done.
+    // Fails every job. `run` returns once its batch is done.
     void stop();
 
 private:
@@ -28,7 +30,6 @@ private:
         lgk::Span<int32_t> draft;
     };
 
-    void run();
     bool wait_for_work();
     std::shared_ptr<Job> next_job();
     void start(const std::shared_ptr<Job> &job);
@@ -43,7 +44,7 @@ private:
     lgk::CostCurve curve_;
     Service service_;
 
-    // Only the engine's thread uses these.
+    // Only `run` uses these.
     struct Slot {
         std::weak_ptr<Job> last_job;
         size_t last_start = 0;
@@ -62,5 +63,4 @@ private:
     // Those that are running too.
     std::list<std::shared_ptr<Job>> jobs_;
     bool is_stopping_ = false;
-    std::thread thread_;
 };

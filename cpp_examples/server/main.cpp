@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <thread>
 #include <unistd.h>
 
 namespace {
@@ -35,7 +36,10 @@ void serve(const Flags &flags) {
     std::printf("listening on http://%s:%d\n", host.c_str(), port);
     std::fflush(stdout);
     // There are spare connections, so that /health and refusals are quick when the queue is full.
-    server.serve(flags.parallel + flags.max_queue + 256, stop_fd, [&] { engine.stop(); });
+    const size_t max_connections = flags.parallel + flags.max_queue + 256;
+    std::thread http([&] { server.serve(max_connections, stop_fd, [&] { engine.stop(); }); });
+    engine.run();
+    http.join();
 }
 
 } // namespace

@@ -4,6 +4,8 @@
 #include "sampling.hpp"
 #include "unsupported.hpp"
 
+#include <set>
+
 using std::to_string;
 
 namespace {
@@ -63,8 +65,8 @@ void read_delivery(Request &request, const Field &body) {
 // are left out, as a BOS that was added should be, unless the client wrote some.
 void spell_echo(Request &request, const Field &body, const Tokenizer &tokenizer) {
     const auto has_written_special = [&](const Prompt &prompt) {
-        return tokenizer.spell(prompt.tokens, true).size() < prompt.text.size() &&
-               tokenizer.spell(prompt.tokens, true) != tokenizer.spell(prompt.tokens);
+        const std::string plain = tokenizer.spell(prompt.tokens, true);
+        return plain.size() < prompt.text.size() && plain != tokenizer.spell(prompt.tokens);
     };
     if (!body.either({"skip_special_tokens", "skip_special"}))
         request.skip_special =
@@ -209,7 +211,14 @@ void read_next_bytes(Request &request, const Field &body, const Service &service
     read_prompts(request, body, reader, service.context_size);
     if (request.prompts.size() > 1)
         body["prompt"].fail("must be one prompt on this route");
-    refuse_here(body["stream"]);
+    // The answer is the model's own distribution, so no sampler option applies.
+    static const std::set<std::string> known{"prompt",       "prefix",      "model",
+                                             "cache_prompt", "add_special", "add_special_tokens",
+                                             "parse_special"};
+    for (const auto &[name, field] : body.members()) {
+        if (!known.count(name))
+            refuse_here(field);
+    }
     const Field prefix = body["prefix"];
     if (prefix.is_text()) {
         request.prefix = prefix.text();

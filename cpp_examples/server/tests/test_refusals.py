@@ -129,6 +129,7 @@ class Refusals(ServerTest):
         self.refused("/v1/completions", {"prompt": ["a"] * 9, "n": 128}, "n")
         self.refused("/next_bytes", {"prompt": "a", "prefix": "qqqqqqq"}, "prefix")
         self.refused("/next_bytes", {"prompt": "a", "prefix": [256]}, "prefix[0]")
+        self.refused("/next_bytes", {"prompt": "a", "temperature": 2}, "temperature")
         self.refused("/tokenize", {}, "content")
         self.refused("/detokenize", {}, "tokens")
         self.refused("/detokenize", {"tokens": [EOS, 49152]}, "tokens[1]")
