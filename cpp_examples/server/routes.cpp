@@ -185,9 +185,12 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
         return screen(request, out, flags, methods);
     });
     // For what cpp-httplib itself refuses.
-    server.set_error_handler(httplib::Server::Handler([](const auto &, Response &out) {
-        if (out.body.empty())
-            send(out,
-                 ApiError(out.status, "the request line or a header is malformed or too long"));
-    }));
+    server.set_error_handler(
+        httplib::Server::Handler([](const httplib::Request &request, Response &out) {
+            // It would apply the good part of a bad Range header to the error.
+            const_cast<httplib::Request &>(request).ranges.clear();
+            if (out.body.empty())
+                send(out,
+                     ApiError(out.status, "the request line or a header is malformed or too long"));
+        }));
 }

@@ -12,6 +12,8 @@ constexpr size_t json_values = 1 << 20;
 constexpr size_t text_bytes = 1 << 20;
 // Each call of a tokenizer has a cost of its own, however short the text.
 constexpr size_t texts = 4096;
+// llama.cpp's time to tokenize grows with the square of the special tokens in a text.
+constexpr size_t special_tokens = 1 << 14;
 constexpr size_t messages = 4096;
 constexpr size_t n = 128;
 // Prompts times `n`.

@@ -3,11 +3,31 @@
 #include "limits.hpp"
 #include "unsupported.hpp"
 
+namespace {
+
+bool has_too_many_special(const lgk::Vocab &vocab, std::string_view text) {
+    if (text.size() <= limits::special_tokens)
+        return false;
+    size_t count = 0;
+    for (size_t id = 0; id < vocab.size() && count <= limits::special_tokens; id++) {
+        const std::string_view name = vocab.bytes(id);
+        if (vocab.kind(id) == LGK_TOKEN_TEXT || name.empty())
+            continue;
+        for (size_t at = 0; (at = text.find(name, at)) != text.npos; at += name.size())
+            count++;
+    }
+    return count > limits::special_tokens;
+}
+
+} // namespace
+
 template <class Encode>
 Tokens TextReader::guarded(const Field &field, std::string_view text, Encode encode) {
     if (text.size() > limits::text_bytes)
         field.fail("has " + std::to_string(text.size()) + " bytes of text; the limit is " +
                    std::to_string(limits::text_bytes));
+    if (has_too_many_special(vocab(), text))
+        field.fail("has more than " + std::to_string(limits::special_tokens) + " special tokens");
     if (++n_texts_ > limits::texts)
         field.fail("is past the limit of " + std::to_string(limits::texts) + " texts in a request");
     try {

@@ -130,6 +130,7 @@ class Refusals(ServerTest):
         self.refused("/next_bytes", {"prompt": "a", "prefix": "qqqqqqq"}, "prefix")
         self.refused("/next_bytes", {"prompt": "a", "prefix": [256]}, "prefix[0]")
         self.refused("/next_bytes", {"prompt": "a", "temperature": 2}, "temperature")
+        self.refused("/tokenize", {"content": "<|im_end|>" * 20000}, "content")
         self.refused("/tokenize", {}, "content")
         self.refused("/detokenize", {}, "tokens")
         self.refused("/detokenize", {"tokens": [EOS, 49152]}, "tokens[1]")
@@ -154,6 +155,7 @@ class Refusals(ServerTest):
         self.assert_error(raw(b"nonsense\r\n\r\n"), 400)
         self.assert_error(fetch("/nowhere%ff", {}), 404)
         self.assert_error(fetch("/completion"), 405)
+        self.assert_error(fetch("/props", None, {"Range": "bytes=0-1,5-2"}), 416)
 
     def test_headers_do_not_change_how_a_body_is_read_or_sent(self):
         body = b"\xef\xbb\xbf" + json.dumps({"content": "a", "pad": " " * 9000}).encode()
