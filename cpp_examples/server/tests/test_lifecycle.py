@@ -1,6 +1,7 @@
 """Slots, the queue, disconnects, signals and flags."""
 
 import os
+import select
 import subprocess
 import time
 from contextlib import closing
@@ -26,25 +27,24 @@ class Lifecycle(ServerTest):
             wait_until(lambda: self.server.busy_slots() == 0)
 
     def test_a_full_queue_gets_503_and_a_disconnect_leaves_it(self):
-        def refusal():
-            # It is served if it takes the last place, so it must not wait for its reply.
+        def is_queued():
             with closing(self.server.send("/completion", ENDLESS)) as probe:
-                probe.sock.settimeout(1)
-                try:
-                    with probe.getresponse() as response:
-                        return response.status, response.read()
-                except TimeoutError:
-                    return None
+                return not select.select([probe.sock], [], [], 1)[0]
 
         self.occupy(self.server, 1)
         self.occupy(self.server, 2)
-        waiting = self.occupy(self.server, 2)
         for _ in range(100):
             self.enterContext(self.server.connect())
-        self.assertEqual(self.assert_error(refusal(), 503)["code"], "queue_full")
+        # Either may take the last place.
+        late = {sent.sock: sent for sent in [self.occupy(self.server, 2) for _ in range(2)]}
+        [answered] = select.select(list(late), [], [], 30)[0]
+        with late.pop(answered).getresponse() as response:
+            error = self.assert_error((response.status, response.read()), 503)
+        self.assertEqual(error["code"], "queue_full")
+        [waiting] = late.values()
         self.assertEqual(self.server.call("/health")["status"], "ok")
         waiting.close()
-        wait_until(lambda: refusal() is None)
+        wait_until(is_queued)
 
     def test_a_failure_touches_no_other_request(self):
         other = self.occupy(self.server, 1, stream=True).getresponse()
