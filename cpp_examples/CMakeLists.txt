@@ -15,6 +15,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Werror)
 
 include(../cmake/BuildLogitkit.cmake)
 find_package(llama QUIET)
+if(llama_FOUND)
+    logitkit_add_ggml()
+endif()
 if(LINUX)
     # libllama has no search path for ggml, and only the older kind of path is inherited.
     add_link_options(LINKER:--disable-new-dtags)
@@ -68,5 +71,6 @@ if(llama_FOUND)
 endif()
 model_test(demo)
 
+add_subdirectory(gpu)
 add_subdirectory(tests)
 add_subdirectory(trie)

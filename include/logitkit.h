@@ -583,6 +583,42 @@ typedef struct {
     int32_t stop_index;
 } lgk_sampler_state;
 
+// Writes a row's first `n_logits`. It may run on any thread of a pool, and must not throw. If it
+// fails, the call fails with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
+typedef lgk_status (*lgk_fetch_fn)(void *user_data, size_t row, float *logits, size_t n_logits);
+
+// A row in brief, as logitkit_ggml.h makes on a device. Give it to any call as a row of
+// LGK_DTYPE_SUMMARY. The result is the whole row's: the same token, and logprobs within 1e-5.
+// Where the summary cannot prove that, the call fetches the row.
+typedef struct {
+    // Set by lgk_summary_init.
+    size_t struct_size;
+    // Distinct tokens in any order, each with its logit in `logprob`, and its rank or 0.
+    const lgk_entry *entries;
+    // Their number.
+    size_t n_entries;
+    // The row's length.
+    size_t n_vocab;
+    // The other tokens' sum of exp(logit - floor).
+    double tail;
+    // Their sum of exp((logit - floor) / temperature).
+    double tempered_tail;
+    // No other token has a greater logit.
+    float floor;
+    // The temperature that the sampler is expected to use. Default 1.
+    float temperature;
+    // Gets the whole row. It is required.
+    lgk_fetch_fn fetch;
+    // For `fetch`.
+    void *user_data;
+    // For `fetch`.
+    size_t row;
+    // A switch: it says nothing, as when the row has NaN or +inf, so the row is fetched.
+    uint32_t is_void;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_summary;
+
 // How full a memory is.
 typedef struct {
     // Set by lgk_draft_memory_stats_init.
@@ -893,7 +929,7 @@ typedef void (*lgk_trie_answer_fn)(void *user_data,
 // A queue has been shut down.
 #define LGK_QUEUE_CLOSED 12
 
-// The backend that the host gave a queue has failed.
+// A device or a callback of the host's has failed: a queue's backend, or a summary's fetch.
 #define LGK_BACKEND_FAILED 13
 
 // Any CPU.
@@ -920,6 +956,9 @@ typedef void (*lgk_trie_answer_fn)(void *user_data,
 // llama.cpp's llama_token_data, { int32_t id; float logit; float p; }: distinct tokens in any
 // order. Tokens that are absent are masked, and `p` is not read.
 #define LGK_DTYPE_CANDIDATES 3
+
+// One lgk_summary for each row, with the rows' `n_vocab`.
+#define LGK_DTYPE_SUMMARY 4
 
 // The natural log of its probability.
 #define LGK_SCALE_LOGPROB 0
@@ -1124,6 +1163,10 @@ extern "C" {
 // Why this thread's last failed call failed, or "" if none has. The text is UTF-8 and
 // NUL-terminated, and stays until the thread's next failure.
 const char *lgk_last_error(void);
+
+// Replaces this thread's last error, for a callback or a library over this one that is about to
+// fail. The text is NUL-terminated; NULL is "".
+void lgk_set_last_error(const char *message);
 
 // The version of the library in use, such as "1.2.3". The text is static.
 const char *lgk_version(void);
@@ -1520,6 +1563,30 @@ lgk_status lgk_sampler_apply(const lgk_sampler *sampler,
                              float *logits,
                              size_t n_vocab);
 
+// Sets the defaults.
+lgk_status lgk_summary_init(lgk_summary *summary, size_t struct_size);
+
+// Makes one summary from those of a row's consecutive shards, each of which numbers its tokens
+// from 0. `entries` needs room for all of theirs, and `n_entries` receives that number, also on
+// LGK_BUFFER_TOO_SMALL. `merged` keeps its `fetch`, `user_data` and `row`, which are to give the
+// joined row.
+lgk_status lgk_summary_merge(const lgk_summary *const *shards,
+                             size_t n_shards,
+                             lgk_entry *entries,
+                             size_t capacity,
+                             size_t *n_entries,
+                             lgk_summary *merged);
+
+// Says what to ask of a row's summary, for the token that comes `n_ahead` after the next: the
+// temperature, and up to `capacity` tokens, the most useful first. Leaving any out can only cause
+// a fetch.
+lgk_status lgk_sampler_get_needs(const lgk_sampler *sampler,
+                                 size_t n_ahead,
+                                 int32_t *ids,
+                                 size_t capacity,
+                                 size_t *n_ids,
+                                 float *temperature);
+
 // Makes a memory that grows up to `max_bytes`, and then evicts the oldest text.
 lgk_status lgk_draft_memory_new(size_t max_bytes, lgk_draft_memory **memory);
 
@@ -1770,6 +1837,14 @@ lgk_status lgk_sequence_get_match(const lgk_sequence *sequence, lgk_draft_match 
 
 // Says how drafts have fared.
 lgk_status lgk_sequence_get_stats(const lgk_sequence *sequence, lgk_draft_stats *stats);
+
+// lgk_sampler_get_needs for a sequence.
+lgk_status lgk_sequence_get_needs(const lgk_sequence *sequence,
+                                  size_t n_ahead,
+                                  int32_t *ids,
+                                  size_t capacity,
+                                  size_t *n_ids,
+                                  float *temperature);
 
 // Sets the defaults.
 lgk_status lgk_trie_options_init(lgk_trie_options *options, size_t struct_size);

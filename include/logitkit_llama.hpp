@@ -5,6 +5,10 @@
 
 #include "logitkit.hpp"
 
+#ifdef LOGITKIT_GGML
+#include "logitkit/llama_backend.hpp"
+#endif
+
 #include <llama.h>
 
 #include <cmath>

@@ -5,7 +5,7 @@
 sources() {
     local pattern names=()
     for pattern in "$@"; do names+=(-o -name "$pattern"); done
-    find benches cpp_examples include -type f ! -name logitkit.h \( "${names[@]:1}" \)
+    find benches cpp_examples include -type f ! -name logitkit.h ! -name logitkit_ggml.h \( "${names[@]:1}" \)
 }
 
 lint() {
@@ -16,21 +16,23 @@ lint() {
     say "linting"
     cargo fmt --all --check
     rustfmt --edition 2024 --check tools/llama/build.rs tools/llama/src/main.rs
-    cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
+    cargo clippy --quiet --locked --workspace --all-targets --features ggml -- -D warnings
     # Linted as plain files, because cargo would build llama.cpp a second time.
     for file in tools/llama/build.rs tools/llama/src/main.rs; do
         LLAMA_PREFIX=$LLAMA_PREFIX clippy-driver --edition 2024 --emit metadata \
             --out-dir "$build/lint" -D warnings "$file"
     done
-    RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps
+    RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --features ggml
     sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format --dry-run -Werror
     shellcheck -x run .ci/run scripts/*
     "$venv/bin/ruff" check --quiet --no-cache tools
     "$venv/bin/ruff" format --quiet --no-cache --check tools
     "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
         tools/model/convert.py tools/model/download.py
-    generate_header "$build/logitkit.h"
-    diff -u include/logitkit.h "$build/logitkit.h" || fail "the header is stale: run ./run header"
+    generate_headers "$build/lint"
+    for file in logitkit.h logitkit_ggml.h; do
+        diff -u "include/$file" "$build/lint/$file" || fail "$file is stale: run ./run header"
+    done
 }
 
 # skip REASON says that a test could not run. In CI that is a failure.

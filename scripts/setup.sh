@@ -94,7 +94,8 @@ need_real_rows() {
     "$build/dump_rows" "$model" "$LOGITKIT_REAL_ROWS"
 }
 
-generate_header() {
+# generate_headers FOLDER
+generate_headers() {
     local version=0.29.4
     local cbindgen=$cache/cbindgen-$version/bin/cbindgen
     if [[ ! -x $cbindgen ]]; then
@@ -102,5 +103,6 @@ generate_header() {
         need_cargo
         cargo install --quiet --locked --debug --root "$cache/cbindgen-$version" "cbindgen@$version"
     fi
-    "$cbindgen" --quiet --config cbindgen.toml --output "$1" src/ffi/mod.rs
+    "$cbindgen" --quiet --config cbindgen.toml --output "$1/logitkit.h" src/ffi/mod.rs
+    "$cbindgen" --quiet --config ggml/cbindgen.toml --output "$1/logitkit_ggml.h" ggml/src/ffi/mod.rs
 }

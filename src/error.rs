@@ -34,7 +34,7 @@ pub enum ErrorKind {
     QueueFull,
     /// A queue has been shut down.
     QueueClosed,
-    /// The backend that the host gave a queue has failed.
+    /// A device or a callback of the host's has failed: a queue's backend, or a summary's fetch.
     BackendFailed,
     /// A bug in this crate, caught at the C boundary.
     Internal,
@@ -52,6 +52,13 @@ impl Error {
         kind: ErrorKind::OutOfMemory,
         message: Cow::Borrowed("out of memory"),
     };
+
+    pub(crate) const fn internal(message: &'static str) -> Self {
+        Self {
+            kind: ErrorKind::Internal,
+            message: Cow::Borrowed(message),
+        }
+    }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         let message = message.into();

@@ -33,6 +33,10 @@ mod sequence;
 
 pub mod trie;
 
+#[cfg(feature = "ggml")]
+#[allow(unsafe_code)]
+pub mod ggml;
+
 #[allow(unsafe_code)]
 pub mod ffi;
 
@@ -46,8 +50,8 @@ pub use logprobs::{
     Arrays, JsonOptions, JsonShape, Logprobs, MAX_ENTRIES, NewPosition, Position, Stats,
 };
 pub use probs::{
-    Candidate, Logit, MAX_ROWS, MAX_THREADS, Pool, Query, Row, RowError, Rows, Scale, Scan,
-    Scanner, Score, Scores, softmax, softmax_in_place,
+    Candidate, Fetch, Logit, MAX_ROWS, MAX_THREADS, Pool, Query, Row, RowError, Rows, Scale, Scan,
+    Scanner, Score, Scores, Summary, softmax, softmax_in_place,
 };
 pub use sample::{
     BadWords, Bias, Finish, MAX_BAD_WORD_TOKENS, MAX_BAD_WORDS, MAX_SEQUENCE, MAX_STRING_BYTES,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -15,8 +16,10 @@ class Model {
 public:
     static constexpr size_t context_size = 2048;
 
+    using Adjust = std::function<void(llama_model_params &, llama_context_params &)>;
+
     // With `exact` and F32 weights, logits hardly depend on how tokens are batched.
-    explicit Model(const std::string &path, bool exact = false) {
+    explicit Model(const std::string &path, bool exact = false, const Adjust &adjust = {}) {
         llama_log_set(
             [](ggml_log_level level, const char *text, void *) {
                 if (level == GGML_LOG_LEVEL_ERROR)
@@ -24,10 +27,7 @@ public:
             },
             nullptr);
         llama_backend_init();
-        model_.reset(llama_model_load_from_file(path.c_str(), llama_model_default_params()));
-        if (!model_)
-            throw std::runtime_error("cannot load the model " + path);
-
+        llama_model_params weights = llama_model_default_params();
         llama_context_params params = llama_context_default_params();
         params.n_ctx = params.n_batch = context_size;
         const char *asked = std::getenv("LOGITKIT_THREADS");
@@ -38,6 +38,11 @@ public:
             params.type_k = params.type_v = GGML_TYPE_F32;
             params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_DISABLED;
         }
+        if (adjust)
+            adjust(weights, params);
+        model_.reset(llama_model_load_from_file(path.c_str(), weights));
+        if (!model_)
+            throw std::runtime_error("cannot load the model " + path);
         context_.reset(llama_init_from_model(model_.get(), params));
         if (!context_)
             throw std::runtime_error("cannot create a context for " + path);

@@ -31,6 +31,25 @@ inline lgk_rows rows(const float *const *pointers, size_t n_vocab, size_t n_rows
     return scattered;
 }
 
+// Some consecutive rows of a batch.
+inline lgk_rows slice(lgk_rows rows, size_t first_row, size_t n_rows) {
+    if (first_row > rows.n_rows || n_rows > rows.n_rows - first_row)
+        throw Error(LGK_INVALID_ARGUMENT, "the slice passes the last row");
+    if (rows.pointers) {
+        rows.pointers += first_row;
+    } else if (first_row > 0) {
+        const size_t row_bytes = rows.dtype == LGK_DTYPE_SUMMARY
+                                     ? static_cast<const lgk_summary *>(rows.data)->struct_size
+                                 : rows.dtype == LGK_DTYPE_CANDIDATES ? 12 * rows.n_vocab
+                                 : rows.dtype == LGK_DTYPE_F32        ? 4 * rows.n_vocab
+                                                                      : 2 * rows.n_vocab;
+        const size_t stride = rows.stride_bytes ? rows.stride_bytes : row_bytes;
+        rows.data = static_cast<const char *>(rows.data) + first_row * stride;
+    }
+    rows.n_rows = n_rows;
+    return rows;
+}
+
 inline lgk_query top(size_t k, lgk_scale scale = LGK_SCALE_LOGPROB) {
     lgk_query query = defaults(lgk_query_init);
     query.k = k;

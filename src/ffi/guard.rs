@@ -1,7 +1,7 @@
 //! The boundary that no panic crosses.
 
 use std::cell::Cell;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::io::Write;
 
 use super::status::{LGK_OK, lgk_status, status_of};
@@ -26,14 +26,30 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
 
 #[cold]
 fn report(error: &Error) -> lgk_status {
+    set_message(error.message());
+    status_of(error)
+}
+
+/// Runs the host's callback. A failure has its status, and any last error that it set.
+pub(super) fn call_back(call: impl FnOnce() -> lgk_status) -> Result<(), String> {
+    let before = MESSAGE.replace([0; MESSAGE_CAPACITY]);
+    let (status, message) = (call(), MESSAGE.replace(before));
+    let cause = CStr::from_bytes_until_nul(&message).unwrap_or_default();
+    match status {
+        LGK_OK => Ok(()),
+        _ if cause.is_empty() => Err(format!("it returned {status}")),
+        _ => Err(cause.to_string_lossy().into_owned()),
+    }
+}
+
+pub(super) fn set_message(text: &str) {
     let mut message = [0; MESSAGE_CAPACITY];
     // A message that is too long is cut, and then cut back to a whole character.
-    let _ = write!(&mut message[..MESSAGE_CAPACITY - 1], "{error}");
+    let _ = write!(&mut message[..MESSAGE_CAPACITY - 1], "{text}");
     if let Err(cut) = str::from_utf8(&message) {
         message[cut.valid_up_to()] = 0;
     }
     MESSAGE.set(message);
-    status_of(error)
 }
 
 /// A handle's state, which is refused once a panic may have left it half changed.
@@ -95,7 +111,7 @@ mod tests {
 
     fn message() -> String {
         let bytes = MESSAGE.get();
-        let text = std::ffi::CStr::from_bytes_until_nul(&bytes).unwrap();
+        let text = CStr::from_bytes_until_nul(&bytes).unwrap();
         text.to_str().unwrap().to_owned()
     }
 

@@ -53,6 +53,8 @@ mod sampler;
 
 mod sample;
 
+mod summary;
+
 mod draft;
 
 mod sequence;
@@ -77,5 +79,6 @@ pub use sample::*;
 pub use sampler::*;
 pub use sequence::*;
 pub use status::*;
+pub use summary::*;
 pub use trie::*;
 pub use vocab::*;

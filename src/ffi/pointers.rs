@@ -6,9 +6,9 @@ use std::alloc::Layout;
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::error::{check_limit, ensure, invalid};
+use crate::error::{ensure, invalid};
 use crate::memory::{TryGrow, with_scratch};
-use crate::{Error, ErrorKind, MAX_SEQUENCE, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The addresses of `len` items at `pointer`. NULL is fine for none.
 pub(super) fn span<T>(name: &str, pointer: *const T, len: usize) -> Result<Range<usize>> {
@@ -104,12 +104,6 @@ pub(super) fn check_distinct<T>(name: &str, handles: &[*mut T]) -> Result<()> {
         );
         Ok(())
     })
-}
-
-pub(super) unsafe fn tokens_from<'a>(tokens: *const i32, n_tokens: usize) -> Result<&'a [i32]> {
-    check_limit("n_tokens", n_tokens, MAX_SEQUENCE)?;
-    // SAFETY: the caller's contract.
-    unsafe { slice("tokens", tokens, n_tokens) }
 }
 
 /// Writes a list whose length the caller cannot know. `count` is set even if it does not fit.

@@ -7,11 +7,12 @@ use half::{bf16, f16};
 
 use super::pointers::{product, slice, span};
 use super::status::lgk_status;
+use super::summary::lgk_summary;
 use super::versioned::{self, check_reserved, versioned};
 use crate::error::{ensure, invalid};
 use crate::probs::score::check_batch_size;
 use crate::token::check_vocab_size;
-use crate::{Candidate, Logit, Result, Row, Rows};
+use crate::{Candidate, Fetch, Logit, Result, Row, Rows};
 
 /// The most tokens that a row or a vocabulary may have.
 pub const LGK_MAX_VOCAB: usize = 16_777_216;
@@ -30,6 +31,8 @@ pub const LGK_DTYPE_BF16: lgk_dtype = 2;
 /// llama.cpp's llama_token_data, { int32_t id; float logit; float p; }: distinct tokens in any
 /// order. Tokens that are absent are masked, and `p` is not read.
 pub const LGK_DTYPE_CANDIDATES: lgk_dtype = 3;
+/// One lgk_summary for each row, with the rows' `n_vocab`.
+pub const LGK_DTYPE_SUMMARY: lgk_dtype = 4;
 
 /// One or more rows of logits. -inf masks a token; NaN and +inf are errors.
 #[derive(Clone, Copy, Debug)]
@@ -89,17 +92,26 @@ impl CallerRows {
         check_reserved("rows", rows.reserved)?;
         check_batch_size(rows.n_rows)?;
         check_vocab_size(rows.n_vocab)?;
-        let (size, alignment) = match rows.dtype {
-            LGK_DTYPE_F32 => (size_of::<f32>(), align_of::<f32>()),
-            LGK_DTYPE_F16 | LGK_DTYPE_BF16 => (size_of::<f16>(), align_of::<f16>()),
-            LGK_DTYPE_CANDIDATES => (size_of::<Candidate>(), align_of::<Candidate>()),
+        let n = rows.n_vocab;
+        let (row_bytes, alignment) = match rows.dtype {
+            LGK_DTYPE_F32 => (n * size_of::<f32>(), align_of::<f32>()),
+            LGK_DTYPE_F16 | LGK_DTYPE_BF16 => (n * size_of::<f16>(), align_of::<f16>()),
+            LGK_DTYPE_CANDIDATES => (n * size_of::<Candidate>(), align_of::<Candidate>()),
+            LGK_DTYPE_SUMMARY if rows.data.is_null() || rows.n_rows == 0 => {
+                (0, align_of::<lgk_summary>())
+            }
+            LGK_DTYPE_SUMMARY => {
+                // SAFETY: the caller's contract.
+                let first: lgk_summary = unsafe { versioned::read("summary", rows.data.cast()) }?;
+                (first.struct_size, align_of::<lgk_summary>())
+            }
             other => {
                 return Err(invalid!(
                     "rows.dtype is {other}, which is no LGK_DTYPE_ constant"
                 ));
             }
         };
-        let (row_bytes, stride) = (rows.n_vocab * size, rows.stride_bytes);
+        let stride = rows.stride_bytes;
         if rows.pointers.is_null() {
             ensure!(
                 stride == 0 || (stride >= row_bytes && stride % alignment == 0),
@@ -171,6 +183,18 @@ impl CallerRows {
         unsafe { *self.rows.pointers.add(index) }
     }
 
+    fn summary(&self, index: usize) -> Result<lgk_summary> {
+        // SAFETY: the caller of `new` vouched for a summary in each row.
+        let summary: lgk_summary = unsafe { versioned::read("summary", self.start(index).cast()) }?;
+        let (own, expected) = (summary.n_vocab, self.rows.n_vocab);
+        ensure!(
+            own == expected,
+            "summary.n_vocab is {own}, but rows.n_vocab is {expected}"
+        );
+        ensure!(summary.fetch.is_some(), "summary.fetch is NULL");
+        Ok(summary)
+    }
+
     fn typed<'a, T: Logit + 'a>(&'a self, index: usize) -> Result<Row<'a>> {
         // SAFETY: the caller of `new` vouched for `n_vocab` elements in each row.
         unsafe { slice("the row", self.start(index).cast(), self.rows.n_vocab) }.map(T::row)
@@ -187,7 +211,16 @@ impl Rows for CallerRows {
             LGK_DTYPE_F32 => self.typed::<f32>(index),
             LGK_DTYPE_F16 => self.typed::<f16>(index),
             LGK_DTYPE_BF16 => self.typed::<bf16>(index),
-            _ => self.typed::<Candidate>(index),
+            LGK_DTYPE_CANDIDATES => self.typed::<Candidate>(index),
+            // SAFETY: the caller of `new` vouched for the summary's entries.
+            _ => unsafe { self.summary(index)?.converted(self, index) }.map(Row::Summary),
         }
+    }
+}
+
+impl Fetch for CallerRows {
+    fn fetch(&self, row: usize, logits: &mut [f32]) -> Result<(), Box<dyn std::error::Error>> {
+        // SAFETY: the caller of `new` vouched for the summary's callback.
+        unsafe { self.summary(row)?.fetch_into(logits) }
     }
 }

@@ -2,10 +2,11 @@
 
 use super::guard::{Guarded, guard};
 use super::params::{lgk_sampler_params, seed_from};
-use super::pointers::{Output, create, exclusive, free, optional, reference, tokens_from};
+use super::pointers::{Output, create, exclusive, free, optional, reference, slice};
 use super::status::lgk_status;
 use super::versioned::{self, Filled, versioned};
 use super::vocab::{lgk_bytes, lgk_vocab};
+use crate::error::check_limit;
 use crate::{Finish, MAX_SEQUENCE, Result, Sampler};
 
 /// The most tokens of prompt and output together.
@@ -60,6 +61,12 @@ versioned!(lgk_sampler_state through stop_index: i32);
 pub(super) unsafe fn sampler_from<'a>(sampler: *const lgk_sampler) -> Result<&'a Sampler> {
     // SAFETY: the caller's contract.
     unsafe { reference("sampler", sampler) }?.0.get()
+}
+
+pub(super) unsafe fn tokens_from<'a>(tokens: *const i32, n_tokens: usize) -> Result<&'a [i32]> {
+    check_limit("n_tokens", n_tokens, MAX_SEQUENCE)?;
+    // SAFETY: the caller's contract.
+    unsafe { slice("tokens", tokens, n_tokens) }
 }
 
 unsafe fn change(

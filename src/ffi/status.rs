@@ -1,6 +1,6 @@
 //! How a call reports failure.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 
 use crate::{Error, ErrorKind};
 
@@ -33,7 +33,7 @@ pub const LGK_NO_MASS: lgk_status = 10;
 pub const LGK_QUEUE_FULL: lgk_status = 11;
 /// A queue has been shut down.
 pub const LGK_QUEUE_CLOSED: lgk_status = 12;
-/// The backend that the host gave a queue has failed.
+/// A device or a callback of the host's has failed: a queue's backend, or a summary's fetch.
 pub const LGK_BACKEND_FAILED: lgk_status = 13;
 
 pub(super) fn status_of(error: &Error) -> lgk_status {
@@ -59,4 +59,14 @@ pub(super) fn status_of(error: &Error) -> lgk_status {
 #[unsafe(no_mangle)]
 pub extern "C" fn lgk_last_error() -> *const c_char {
     super::guard::last_message()
+}
+
+/// Replaces this thread's last error, for a callback or a library over this one that is about to
+/// fail. The text is NUL-terminated; NULL is "".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_set_last_error(message: *const c_char) {
+    // SAFETY: the caller's contract.
+    let text = (!message.is_null()).then(|| unsafe { CStr::from_ptr(message) }.to_bytes());
+    let valid = text.unwrap_or_default().utf8_chunks().next();
+    super::guard::set_message(valid.map_or("", |chunk| chunk.valid()));
 }

@@ -12,7 +12,7 @@ use crate::{MAX_VOCAB, Result, TokenId};
 /// The candidates in order of id, so that ties fall as they would in a whole row.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Unpacked {
-    pub(super) logits: Vec<f32>,
+    pub(crate) logits: Vec<f32>,
     /// Empty when each id equals its index.
     ids: Vec<TokenId>,
     pairs: Vec<(TokenId, f32)>,

@@ -3,6 +3,7 @@
 use half::{bf16, f16};
 use ndarray::ArrayView2;
 
+use super::Summary;
 use crate::error::{ensure, invalid};
 use crate::{Result, TokenId};
 
@@ -30,6 +31,8 @@ pub enum Row<'a> {
     Bf16(&'a [bf16]),
     /// Any distinct tokens in any order. The others are masked.
     Candidates(&'a [Candidate]),
+    /// A row that is elsewhere, and is fetched only if its summary is not enough.
+    Summary(Summary<'a>),
 }
 
 impl Row<'_> {
@@ -40,6 +43,7 @@ impl Row<'_> {
             Self::F16(logits) => logits.len(),
             Self::Bf16(logits) => logits.len(),
             Self::Candidates(candidates) => candidates.len(),
+            Self::Summary(summary) => summary.n_vocab,
         }
     }
 
@@ -59,7 +63,11 @@ impl Row<'_> {
             Self::F32(logits) => Self::F32(&logits[..n_vocab]),
             Self::F16(logits) => Self::F16(&logits[..n_vocab]),
             Self::Bf16(logits) => Self::Bf16(&logits[..n_vocab]),
-            Self::Candidates(_) => self,
+            // Its tail holds the padding's mass.
+            Self::Summary(summary) if len > n_vocab => {
+                Self::Summary(Summary::void(n_vocab, summary.source, summary.row))
+            }
+            Self::Candidates(_) | Self::Summary(_) => self,
         })
     }
 }

@@ -7,6 +7,7 @@ use super::order::{self, Selector};
 use super::row::{Candidate, Row};
 use super::scale::{Normaliser, Scale};
 use super::source::{Dense, MASKED, Source};
+use super::summary::Known;
 use super::sweep::Sweep;
 use crate::error::ensure;
 use crate::memory::{TryGrow, with_scratch};
@@ -31,6 +32,7 @@ pub struct Scanner {
     unpacked: Unpacked,
     selector: Selector,
     top: Vec<TokenLogprob>,
+    pub(super) known: Known,
 }
 
 impl Scanner {
@@ -55,6 +57,7 @@ impl Scanner {
             Row::F32(logits) => (Dense::F32(logits), None),
             Row::F16(logits) => (Dense::F16(logits), None),
             Row::Bf16(logits) => (Dense::Bf16(logits), None),
+            Row::Summary(summary) => (Dense::F32(summary.fetch(&mut self.unpacked.logits)?), None),
             Row::Candidates(given) => {
                 self.unpacked.load(given)?;
                 (

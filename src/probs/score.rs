@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use super::{Pool, Rows, Scale, Scan, Scanner};
+use super::summary::UNPROVEN;
+use super::{Pool, Row, Rows, Scale, Scan, Scanner};
 use crate::error::{check_limit, ensure};
 use crate::memory::{TryGrow, with_scratch};
 use crate::{Entry, Error, MAX_VOCAB, Result, TokenId, TokenLogprob};
@@ -124,7 +125,17 @@ impl Scores {
         Pool::for_each(pool, &mut self.slots[..n_rows], |(i, (score, error))| {
             let chosen = chosen.map(|ids| ids[i]);
             let fill = |scanner: &mut Scanner| {
-                score.fill(&mut scanner.scan(rows.row(i)?, query.scale)?, chosen, query)
+                let row = rows.row(i)?;
+                if let Row::Summary(summary) = &row {
+                    let known = &mut scanner.known;
+                    let scored = known
+                        .load(summary)
+                        .and_then(|()| known.score(chosen, query, score));
+                    if scored != Err(UNPROVEN) {
+                        return scored;
+                    }
+                }
+                score.fill(&mut scanner.scan(row, query.scale)?, chosen, query)
             };
             *error = Scanner::with_local(fill).err();
         });

@@ -8,6 +8,7 @@ use super::list::{self, Item};
 use crate::Result;
 use crate::probs::order::Key;
 use crate::probs::source::{MASKED, Source};
+use crate::probs::summary::prove;
 use crate::simd::{self, BLOCK, Block};
 
 const HEAD: usize = 64;
@@ -21,12 +22,13 @@ pub(super) fn draw(kept: &mut Kept, uniform: f64) -> Result<Key> {
     {
         return Ok(key);
     }
-    let head = kept.best(HEAD)?;
+    let head = kept.up_to_best(HEAD)?;
     let (best, n_head) = (head[0].key, head.len());
     let rest = match walk(head, target) {
         Ok(key) => return Ok(key),
         Err(rest) => rest,
     };
+    prove(!kept.has_tail())?;
     let in_tail = match kept.is_list() {
         true => walk_list(&mut kept.work.items[n_head..], rest),
         false => walk_row(kept, rest)?,

@@ -6,12 +6,12 @@ use super::overlay::Overlay;
 use super::repeats::Repeats;
 use super::sampler::Settings;
 use crate::Result;
-use crate::probs::source::{Dense, MASKED, Source};
+use crate::probs::source::{MASKED, Source};
 
 pub(super) fn find_edits(
     Settings { params, vocab, .. }: &Settings,
     history: &History,
-    row: &Dense,
+    row: &impl Source,
     repeats: &mut Repeats,
     overlay: &mut Overlay,
 ) -> Result<()> {

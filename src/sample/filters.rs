@@ -130,11 +130,11 @@ fn keep_mass(kept: &mut Kept, target: f64, centre: Option<f64>) -> Result<()> {
             continue;
         }
         list::set_priorities(items, |key: Key| priority(key.logit()));
-        let n = list::select_mass(items, target).unwrap_or(items.len());
+        let reached = list::select_mass(items, target);
+        let n = reached.unwrap_or(items.len());
         // No token that was left out may come before the last one taken.
         if is_all || items[n - 1].priority <= priority(threshold.next_down()) {
-            kept.keep_items(n);
-            return Ok(());
+            return kept.cut(reached.unwrap_or(usize::MAX));
         }
     }
 }
@@ -171,6 +171,7 @@ impl Thresholds {
 fn xtc(kept: &mut Kept, threshold: f64) -> Result<()> {
     let log_weight = libm::log(threshold * kept.mass()?);
     let least = kept.logit_at(log_weight)?;
+    kept.prove_above_tail(least)?;
     if !kept.is_list() {
         kept.collect(least)?;
     }

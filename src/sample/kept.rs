@@ -3,11 +3,16 @@
 //! They start as the whole row, known only by its block figures, and become a list once a filter
 //! has made them few. Each figure is computed when it is first needed, so a chain that starts
 //! with top-k never takes the row's exponentials.
+//!
+//! From a summary they start as a list and a tail. Until a cut falls above the tail, whatever the
+//! tail could change is `UNPROVEN`.
 
 use super::list::{self, Item};
 use super::overlay::Edited;
+use super::tail::Tail;
 use crate::probs::order::{Key, Selector};
 use crate::probs::source::{MASKED, Source, reaching};
+use crate::probs::summary::{UNPROVEN, prove};
 use crate::probs::sweep::{Moments, Sweep};
 use crate::simd::{self, BLOCK, PreciseExp};
 use crate::{Error, ErrorKind, Result};
@@ -31,6 +36,11 @@ pub(super) struct Kept<'a> {
     max: Option<f32>,
     /// Known together with the items' weights, or the blocks' masses.
     mass: Option<f64>,
+    pub(super) n_vocab: usize,
+    /// The kept tokens that are not in the list.
+    tail: Option<Tail>,
+    /// Whether the tail's mass has been used, and a hash of the size of every cut.
+    pub(super) trace: (bool, u64),
 }
 
 impl<'a> Kept<'a> {
@@ -45,6 +55,9 @@ impl<'a> Kept<'a> {
         work.items.clear();
         work.items.try_reserve(row.len())?;
         Ok(Self {
+            n_vocab: row.len(),
+            tail: None,
+            trace: (false, 0),
             row,
             work,
             raw,
@@ -59,13 +72,57 @@ impl<'a> Kept<'a> {
         self.is_list
     }
 
-    /// Any token, masked unless it is kept.
-    pub(super) fn key_of(&self, index: usize) -> Key {
-        let is_it = |item: &Item| item.key.index() == index;
-        match !self.is_list || self.work.items.iter().any(is_it) {
-            true => Key::new(self.row.logit(index), index),
-            false => Key::new(MASKED, index),
+    /// `work.items` has a summary's tokens. `row` is empty, and is never read.
+    pub(super) fn with_tail(
+        row: Edited<'a>,
+        n_vocab: usize,
+        tail: Tail,
+        work: &'a mut Workspace,
+    ) -> Self {
+        Self {
+            row,
+            work,
+            raw: None,
+            temperature: 1.0,
+            is_list: true,
+            max: None,
+            mass: None,
+            n_vocab,
+            tail: Some(tail),
+            trace: (false, 0),
         }
+    }
+
+    /// Fails unless no unlisted token can reach `logit`.
+    pub(super) fn prove_above_tail(&self, logit: f32) -> Result<()> {
+        prove(
+            self.tail
+                .is_none_or(|tail| logit > tail.ceiling || tail.is_empty()),
+        )
+    }
+
+    /// Fails unless every kept token is known.
+    pub(super) fn prove_no_tail(&self) -> Result<()> {
+        self.prove_above_tail(MASKED)
+    }
+
+    pub(super) fn has_tail(&self) -> bool {
+        self.tail.is_some()
+    }
+
+    /// Any token, masked unless it is kept.
+    pub(super) fn key_of(&self, index: usize) -> Result<Key> {
+        if !self.is_list {
+            return Ok(Key::new(self.row.logit(index), index));
+        }
+        let listed = self
+            .work
+            .items
+            .iter()
+            .map(|item| item.key)
+            .find(|key| key.index() == index);
+        let key = listed.unwrap_or(Key::new(MASKED, index));
+        self.prove_above_tail(key.logit()).map(|()| key)
     }
 
     pub(super) fn temperature(&self) -> f64 {
@@ -104,6 +161,7 @@ impl<'a> Kept<'a> {
             sweep.find_maxima(&self.row).map_err(blame_settings)?;
             sweep.max
         };
+        prove(self.tail.is_none_or(|tail| max > tail.ceiling))?;
         Ok(*self.max.insert(max))
     }
 
@@ -116,7 +174,11 @@ impl<'a> Kept<'a> {
         if self.is_list {
             let exp = self.exp()?;
             list::weigh(&mut self.work.items, &exp);
-            return Ok(*self.mass.insert(list::mass(&self.work.items)));
+            let mut mass = list::mass(&self.work.items);
+            if let Some(tail) = self.tail {
+                (mass, self.trace.0) = (tail.total(mass, self.max()?, self.temperature), true);
+            }
+            return Ok(*self.mass.insert(mass));
         }
         let sweep = &mut self.work.sweep;
         /// With more edited blocks than this, a pass is cheaper than summing each again.
@@ -142,11 +204,22 @@ impl<'a> Kept<'a> {
         Ok(*self.mass.insert(sweep.mass.max(1.0)))
     }
 
+    /// `mass`, close enough for logprobs.
+    pub(super) fn precise_mass(&mut self) -> Result<f64> {
+        let (mass, max) = (self.mass()?, self.max()?);
+        prove(
+            self.tail
+                .is_none_or(|tail| tail.is_tight(mass, max, self.temperature)),
+        )?;
+        Ok(mass)
+    }
+
     pub(super) fn exp(&mut self) -> Result<PreciseExp> {
         Ok(PreciseExp::new(self.max()?, self.temperature))
     }
 
     pub(super) fn moments(&mut self) -> Result<Moments> {
+        prove(!self.has_tail())?;
         let max = self.max()?;
         if !self.is_list {
             return Ok(self.work.sweep.moments(&self.row, self.temperature));
@@ -163,6 +236,7 @@ impl<'a> Kept<'a> {
 
     /// The number of tokens, and the standard deviation of their logits.
     pub(super) fn spread(&mut self) -> Result<(usize, f64)> {
+        prove(!self.has_tail())?;
         let max = self.max()?;
         let mut sums = [0.0; 3];
         let mut add = |parts: [f64; 3]| sums = [0, 1, 2].map(|i| sums[i] + parts[i]);
@@ -202,10 +276,31 @@ impl<'a> Kept<'a> {
         Ok(())
     }
 
-    /// Keeps the first `n` of `work.items`.
+    /// Keeps the first `n` of `work.items`, and any tail.
     pub(super) fn keep_items(&mut self, n: usize) {
         self.work.items.truncate(n);
         (self.is_list, self.max, self.mass) = (true, None, None);
+        self.trace.1 = self.trace.1.wrapping_mul(1_000_003) ^ self.work.items.len() as u64;
+    }
+
+    /// Keeps the first `n` of `work.items` and nothing else. They are the best, and fewer than `n`
+    /// are all that there are.
+    pub(super) fn cut(&mut self, n: usize) -> Result<()> {
+        if self.has_tail() {
+            let taken = self
+                .work
+                .items
+                .get(..n)
+                .map(|items| items.iter().map(|item| item.key));
+            let last = taken.map_or(Ok(MASKED), |keys| {
+                keys.max().map(Key::logit).ok_or(UNPROVEN)
+            });
+            self.max()?;
+            self.prove_above_tail(last?)?;
+            self.tail = None;
+        }
+        self.keep_items(n);
+        Ok(())
     }
 
     /// Keeps the tokens that reach `threshold`, or the best one if none does.
@@ -217,6 +312,8 @@ impl<'a> Kept<'a> {
             return self.keep_best(1);
         }
         if self.is_list {
+            self.prove_above_tail(threshold)?;
+            self.tail = None;
             self.work.items.retain(|item| item.key.logit() >= threshold);
         } else if simd::count_above(&self.work.sweep.maxima, threshold, true) > MOST_BLOCKS_TO_LIST
         {
@@ -255,15 +352,24 @@ impl<'a> Kept<'a> {
         } else {
             return Ok(());
         }
-        self.keep_items(k);
-        Ok(())
+        self.cut(k)
     }
 
     /// The best `k` tokens, best first, with no change to what is kept. They have weights if
     /// `mass` has been called.
     pub(super) fn best(&mut self, k: usize) -> Result<&[Item]> {
+        let has_tail = self.prove_no_tail().is_err();
+        let best = self.up_to_best(k)?;
+        prove(best.len() == k || !has_tail).map(|()| best)
+    }
+
+    /// `best`, but only as many as lie above the tail.
+    pub(super) fn up_to_best(&mut self, k: usize) -> Result<&[Item]> {
         if self.is_list {
-            return Ok(list::best(&mut self.work.items, k));
+            self.max()?;
+            let ceiling = self.tail.map_or(MASKED, |tail| tail.ceiling);
+            let best = list::best(&mut self.work.items, k);
+            return Ok(&best[..best.partition_point(|item| item.key.logit() > ceiling)]);
         }
         let exp = self.exp()?;
         let Workspace {

@@ -5,7 +5,6 @@ use std::f64::consts::LN_2;
 use super::kept::Kept;
 use super::params::{Mirostat, SamplerParams};
 use crate::Result;
-use crate::probs::source::Source;
 
 pub(super) fn initial_mu(params: &SamplerParams) -> f64 {
     2.0 * f64::from(params.mirostat_tau)
@@ -23,7 +22,7 @@ pub(super) fn truncate(version: Mirostat, mu: f64, kept: &mut Kept) -> Result<()
         let threshold = kept.logit_at(log_weight)?;
         return kept.keep_from(threshold);
     }
-    let k = zipf_k(zipf_exponent(kept)?, mu, kept.row.len() as f64);
+    let k = zipf_k(zipf_exponent(kept)?, mu, kept.n_vocab as f64);
     kept.keep_best(k)
 }
 

@@ -12,6 +12,7 @@ mod kept;
 mod list;
 mod mask;
 mod mirostat;
+mod needs;
 mod overlay;
 mod params;
 mod pick;
@@ -22,6 +23,7 @@ mod reply;
 mod sampler;
 mod speculation;
 mod stop_strings;
+mod tail;
 mod validate;
 
 pub use bad_words::{BadWords, MAX_BAD_WORD_TOKENS, MAX_BAD_WORDS};

@@ -33,7 +33,7 @@ impl Overlay {
 
     /// `change` must leave NaN and +inf as they are, for the pass to find.
     #[inline]
-    pub(super) fn edit(&mut self, row: &Dense, id: TokenId, change: impl FnOnce(f32) -> f32) {
+    pub(super) fn edit(&mut self, row: &impl Source, id: TokenId, change: impl FnOnce(f32) -> f32) {
         let index = id as usize;
         self.logits[index] = change(self.logit(row, index));
         let bits = &mut self.edited[index / BLOCK];
@@ -43,18 +43,27 @@ impl Overlay {
         *bits |= 1 << (index % BLOCK);
     }
 
-    pub(super) fn ban(&mut self, row: &Dense, id: TokenId) {
+    pub(super) fn ban(&mut self, row: &impl Source, id: TokenId) {
         self.edit(row, id, masked);
     }
 
     #[inline]
-    fn logit(&self, row: &Dense, index: usize) -> f32 {
+    pub(super) fn edit_of(&self, index: usize) -> Option<f32> {
         let is_edited = self.edited[index / BLOCK] >> (index % BLOCK) & 1 == 1;
-        if is_edited {
-            self.logits[index]
-        } else {
-            row.logit(index)
-        }
+        is_edited.then(|| self.logits[index])
+    }
+
+    /// Each edited token's index and new logit.
+    pub(super) fn edits(&self) -> impl Iterator<Item = (usize, f32)> {
+        let tokens_of =
+            |&block: &usize| set_bits(self.edited[block]).map(move |i| block * BLOCK + i);
+        let tokens = self.edited_blocks.iter().flat_map(tokens_of);
+        tokens.map(|index| (index, self.logits[index]))
+    }
+
+    #[inline]
+    fn logit(&self, row: &impl Source, index: usize) -> f32 {
+        self.edit_of(index).unwrap_or_else(|| row.logit(index))
     }
 }
 
@@ -75,6 +84,11 @@ impl Edited<'_> {
     /// Whether it differs from the row in single tokens at most.
     pub(super) fn is_sparse(&self) -> bool {
         self.masks.iter().all(Option::is_none) && self.floor == MASKED
+    }
+
+    pub(super) fn allows(&self, index: usize) -> bool {
+        let has_bit = |mask: &&[u32]| mask[index / 32] >> (index % 32) & 1 == 1;
+        self.masks.iter().flatten().all(has_bit)
     }
 
     pub(super) fn edited_blocks(&self) -> &[usize] {
@@ -113,12 +127,7 @@ impl Source for Edited<'_> {
 
     fn logit(&self, index: usize) -> f32 {
         let logit = self.overlay.logit(&self.row, index);
-        let is_allowed = self
-            .masks
-            .iter()
-            .flatten()
-            .all(|mask| mask[index / 32] >> (index % 32) & 1 == 1);
-        if is_allowed && logit >= self.floor {
+        if self.allows(index) && logit >= self.floor {
             logit
         } else {
             masked(logit)

@@ -13,17 +13,20 @@ use super::processed;
 use super::random::Purpose;
 use super::repeats::Repeats;
 use super::sampler::Settings;
+use super::tail::{Side, Tail};
 use crate::memory::{TryGrow, with_scratch};
 use crate::probs::candidates::Unpacked;
 use crate::probs::order::Key;
 use crate::probs::source::{Dense, MASKED};
-use crate::{Query, Result, Row, Scale, Scanner, Score, TokenId, TokenLogprob};
+use crate::probs::summary::{Known, UNPROVEN, prove};
+use crate::{Query, Result, Row, Scale, Scanner, Score, Summary, TokenId, TokenLogprob};
 
 /// A thread's memory for sampling. Samplers share it, so each holds only its own state.
 #[derive(Default)]
 struct Scratch {
     unpacked: Unpacked,
     raw: Scanner,
+    known: Known,
     repeats: Repeats,
     overlay: Overlay,
     work: Workspace,
@@ -39,31 +42,31 @@ pub(super) struct Picker<'a> {
 }
 
 /// A step's outcome, while its scratch memory is still lent.
-pub(super) struct Picked<'a, 'b> {
+pub(super) struct Picked<'a> {
     key: Key,
     is_greedy: bool,
-    kept: &'a mut Kept<'b>,
+    kept: Kept<'a>,
     /// The position to record, if a scale for one was given.
     pub(super) score: &'a Score,
 }
 
-impl Picked<'_, '_> {
+impl Picked<'_> {
     pub(super) fn token(&self) -> TokenId {
         self.key.index() as TokenId
     }
 
     /// The token's logprob among those that were kept.
     pub(super) fn logprob(&mut self) -> Result<f32> {
-        Ok(processed::Values::new(self.kept, Scale::Logprob)?.of(self.key.logit()))
+        Ok(processed::Values::new(&mut self.kept, Scale::Logprob)?.of(self.key.logit()))
     }
 
     /// Every token that could have been drawn, in no order.
     pub(super) fn list_kept(&mut self, scale: Scale, tokens: &mut Vec<TokenLogprob>) -> Result<()> {
-        let values = processed::Values::new(self.kept, scale)?;
+        let values = processed::Values::new(&mut self.kept, scale)?;
         if self.is_greedy {
             self.kept.keep_best(1)?;
         }
-        processed::list_all(self.kept, values, tokens)
+        processed::list_all(&mut self.kept, values, tokens)
     }
 }
 
@@ -78,29 +81,33 @@ impl Picker<'_> {
         thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
         with_scratch(&SCRATCH, |scratch| {
             let scratch = scratch.get_or_insert_default();
-            let (key, mut kept, score) = self.pick_in(row, mask, record, scratch)?;
-            finish(Picked {
-                key,
-                is_greedy: self.step.is_greedy(),
-                kept: &mut kept,
-                score,
-            })
+            let n_vocab = self.settings.vocab.n_tokens();
+            mask.map_or(Ok(()), |mask| check_mask(mask, n_vocab))?;
+            let (row, query) = (
+                row.unpadded(n_vocab)?,
+                record.map(|scale| self.query(scale)),
+            );
+            if let Row::Summary(summary) = &row {
+                // `finish` does nothing lasting before its last use of the kept tokens.
+                match self
+                    .pick_in_summary(summary, mask, query, scratch)
+                    .and_then(&mut *finish)
+                {
+                    Err(error) if error == UNPROVEN => {}
+                    result => return result,
+                }
+            }
+            finish(self.pick_in_row(row, mask, query, scratch)?)
         })
     }
 
-    fn pick_in<'s>(
+    fn pick_in_row<'s>(
         &'s self,
         row: Row<'s>,
         mask: Option<&'s [u32]>,
-        record: Option<Scale>,
+        query: Option<Query>,
         scratch: &'s mut Scratch,
-    ) -> Result<(Key, Kept<'s>, &'s Score)> {
-        let Settings {
-            params,
-            vocab,
-            whitelist,
-            ..
-        } = self.settings;
+    ) -> Result<Picked<'s>> {
         let Scratch {
             unpacked,
             raw,
@@ -108,56 +115,122 @@ impl Picker<'_> {
             overlay,
             work,
             score,
+            ..
         } = scratch;
-        mask.map_or(Ok(()), |mask| check_mask(mask, vocab.n_tokens()))?;
-        let row = dense(row, vocab.n_tokens(), unpacked)?;
-        let query = record.map(|scale| Query {
-            k: params.top_logprobs,
-            ids: &params.logprob_ids,
-            scale,
-            entropy: false,
-        });
-        let raw_query = query.filter(|_| !params.processed_logprobs);
+        let n_vocab = self.settings.vocab.n_tokens();
+        let row = dense(row, n_vocab, unpacked)?;
+        let raw_query = query.filter(|_| !self.settings.params.processed_logprobs);
         let mut raw = raw_query
             .map(|query| raw.scan(row, query.scale))
             .transpose()?;
 
         find_edits(self.settings, self.history, &row, repeats, overlay)?;
-        let masks = [whitelist.as_deref(), mask];
-        let edited = Edited {
-            row,
-            overlay,
-            masks,
-            floor: MASKED,
-        };
+        let edited = self.edited(row, overlay, mask);
         let mut kept = Kept::new(edited, raw.as_ref().map(|scan| scan.sweep()), work)?;
-        let drawn = if self.step.is_greedy() {
-            kept.best(1)?[0].key
-        } else {
-            self.step.filter(&mut kept)?;
-            draw(
-                &mut kept,
-                self.step.random.uniform(self.step.index, Purpose::Draw),
-            )?
-        };
-        let key = self.forced.map_or(drawn, |id| kept.key_of(id as usize));
-
+        let key = self.choose(&mut kept)?;
         if let Some(query) = &query {
-            score.top.try_reset(query.k.min(vocab.n_tokens()))?;
+            score.top.try_reset(query.k.min(n_vocab))?;
             match &mut raw {
                 Some(scan) => score.fill(scan, Some(key.index() as TokenId), query)?,
                 None => processed::score(&mut kept, key, query, score)?,
             }
         }
-        Ok((key, kept, score))
+        Ok(self.picked(key, kept, score))
+    }
+
+    fn pick_in_summary<'s>(
+        &'s self,
+        summary: &Summary,
+        mask: Option<&'s [u32]>,
+        query: Option<Query>,
+        scratch: &'s mut Scratch,
+    ) -> Result<Picked<'s>> {
+        let Scratch {
+            known,
+            repeats,
+            overlay,
+            work,
+            score,
+            ..
+        } = scratch;
+        known.load(summary)?;
+        find_edits(self.settings, self.history, known, repeats, overlay)?;
+        let (known, overlay) = (&*known, &*overlay);
+        let edits = || self.edited(Dense::F32(&[]), overlay, mask);
+        let mut outcome = |side| {
+            let tail = Tail::split(summary, known, &edits(), side, &mut work.items)?;
+            let mut kept = Kept::with_tail(edits(), summary.n_vocab, tail, work);
+            Ok::<_, crate::Error>((self.choose(&mut kept)?, kept.trace))
+        };
+        let at_least @ (_, (used_tail, _)) = outcome(Side::Least)?;
+        prove(!used_tail || at_least == outcome(Side::Most)?)?;
+
+        let tail = Tail::split(summary, known, &edits(), Side::Middle, &mut work.items)?;
+        let mut kept = Kept::with_tail(edits(), summary.n_vocab, tail, work);
+        let key = self.choose(&mut kept)?;
+        if let Some(query) = &query {
+            score.top.try_reset(query.k.min(summary.n_vocab))?;
+            match self.settings.params.processed_logprobs {
+                true => processed::score(&mut kept, key, query, score)?,
+                false => known.score(Some(key.index() as TokenId), query, score)?,
+            }
+        }
+        Ok(self.picked(key, kept, score))
+    }
+
+    fn choose(&self, kept: &mut Kept) -> Result<Key> {
+        let drawn = if self.step.is_greedy() {
+            kept.best(1)?[0].key
+        } else {
+            self.step.filter(kept)?;
+            draw(
+                kept,
+                self.step.random.uniform(self.step.index, Purpose::Draw),
+            )?
+        };
+        self.forced.map_or(Ok(drawn), |id| kept.key_of(id as usize))
+    }
+
+    fn query(&self, scale: Scale) -> Query<'_> {
+        Query {
+            k: self.settings.params.top_logprobs,
+            ids: &self.settings.params.logprob_ids,
+            scale,
+            entropy: false,
+        }
+    }
+
+    fn edited<'s>(
+        &'s self,
+        row: Dense<'s>,
+        overlay: &'s Overlay,
+        mask: Option<&'s [u32]>,
+    ) -> Edited<'s> {
+        Edited {
+            row,
+            overlay,
+            masks: [self.settings.whitelist.as_deref(), mask],
+            floor: MASKED,
+        }
+    }
+
+    fn picked<'s>(&self, key: Key, kept: Kept<'s>, score: &'s Score) -> Picked<'s> {
+        Picked {
+            key,
+            is_greedy: self.step.is_greedy(),
+            kept,
+            score,
+        }
     }
 }
 
+/// The row has no padding.
 fn dense<'a>(row: Row<'a>, n_vocab: usize, unpacked: &'a mut Unpacked) -> Result<Dense<'a>> {
-    Ok(match row.unpadded(n_vocab)? {
+    Ok(match row {
         Row::F32(logits) => Dense::F32(logits),
         Row::F16(logits) => Dense::F16(logits),
         Row::Bf16(logits) => Dense::Bf16(logits),
+        Row::Summary(summary) => Dense::F32(summary.fetch(&mut unpacked.logits)?),
         Row::Candidates(candidates) => Dense::F32(unpacked.spread(candidates, n_vocab)?),
     })
 }

@@ -24,7 +24,7 @@ impl Values {
             // Logits that would overflow are shifted, which keeps their order and their softmax.
             Scale::Logit if overflows => (0.0, max),
             Scale::Logit => (0.0, 0.0),
-            _ => (libm::log(kept.mass()?) as f32, max),
+            _ => (libm::log(kept.precise_mass()?) as f32, max),
         };
         Ok(Self {
             origin,
@@ -83,17 +83,15 @@ pub(super) fn score(
     }
     score.given.try_reset(query.ids.len())?;
     for &id in query.ids {
-        let is_listed = || {
-            kept.work
-                .items
-                .binary_search_by_key(&(id as usize), |item| item.key.index())
+        let items = &kept.work.items;
+        let listed = || items.binary_search_by_key(&(id as usize), |item| item.key.index());
+        let logit = match kept.is_list() {
+            true => listed().map_or(MASKED, |place| items[place].key.logit()),
+            false => kept.row.logit(id as usize),
         };
-        let is_kept = !kept.is_list() || is_listed().is_ok();
-        let logit = if is_kept {
-            kept.row.logit(id as usize)
-        } else {
-            MASKED
-        };
+        if logit == MASKED {
+            kept.prove_no_tail()?;
+        }
         let logprob = values.of(logit);
         score.given.push(TokenLogprob { id, logprob });
     }
@@ -106,7 +104,8 @@ pub(super) fn list_all(
     values: Values,
     tokens: &mut Vec<TokenLogprob>,
 ) -> Result<()> {
-    tokens.try_reset(kept.row.len())?;
+    kept.prove_no_tail()?;
+    tokens.try_reset(kept.n_vocab)?;
     if kept.is_list() {
         tokens.extend(kept.work.items.iter().map(|item| values.token(item.key)));
         return Ok(());

@@ -35,18 +35,28 @@ pub(super) fn with_dense<R>(
         Row::Candidates(_) if input == Input::Weights => {
             return Err(invalid!("a row of candidates holds logits, not weights"));
         }
+        Row::Summary(summary) => {
+            return with_scratch(&UNPACKED, |unpacked| {
+                check_len(summary.n_vocab, n_tokens)?;
+                work(Dense::F32(summary.fetch(&mut unpacked.logits)?))
+            });
+        }
         Row::Candidates(candidates) => {
             return with_scratch(&UNPACKED, |unpacked| {
                 work(Dense::F32(unpacked.spread(candidates, n_tokens)?))
             });
         }
     };
-    let len = dense.len();
+    check_len(dense.len(), n_tokens)?;
+    work(dense)
+}
+
+fn check_len(len: usize, n_tokens: usize) -> Result<()> {
     ensure!(
         len == n_tokens,
         "the row has {len} values, but the trie has {n_tokens} tokens"
     );
-    work(dense)
+    Ok(())
 }
 
 /// Checks a row, and turns logits into weights.

@@ -14,4 +14,5 @@ mod probs;
 mod sampler;
 mod sequence;
 mod stops;
+mod summaries;
 mod vocab;

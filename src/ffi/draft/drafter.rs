@@ -2,7 +2,8 @@
 
 use super::{lgk_draft_match, lgk_draft_params, lgk_draft_stats, match_of, stats_of};
 use crate::ffi::guard::{Guarded, guard};
-use crate::ffi::pointers::{Output, create, exclusive, free, reference, slice, tokens_from};
+use crate::ffi::pointers::{Output, create, exclusive, free, reference, slice};
+use crate::ffi::sampler::tokens_from;
 use crate::ffi::status::lgk_status;
 use crate::ffi::versioned::{self, Filled};
 use crate::{Draft, Drafter, Result};

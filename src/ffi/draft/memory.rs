@@ -2,7 +2,8 @@
 
 use crate::DraftMemory;
 use crate::ffi::guard::guard;
-use crate::ffi::pointers::{create, free, reference, tokens_from};
+use crate::ffi::pointers::{create, free, reference};
+use crate::ffi::sampler::tokens_from;
 use crate::ffi::status::lgk_status;
 use crate::ffi::versioned::{self, Filled, versioned};
 

@@ -1,9 +1,9 @@
 //! A sequence's context: the prompt, and taking tokens away.
 
 use super::handle::{change, lgk_sequence};
-use crate::ffi::pointers::tokens_from;
 use crate::ffi::pool::{lgk_pool, pool_from};
 use crate::ffi::rows::{CallerRows, lgk_rows};
+use crate::ffi::sampler::tokens_from;
 use crate::ffi::status::lgk_status;
 
 /// Adds to the prompt, before any output. It may come in pieces, and hold LGK_MEDIA_TOKEN.

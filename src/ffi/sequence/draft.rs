@@ -3,8 +3,8 @@
 use super::handle::{change, lgk_sequence};
 use crate::ffi::draft::{Batch, Drafting, write_draft};
 use crate::ffi::guard::{Guarded, guard};
-use crate::ffi::pointers::tokens_from;
 use crate::ffi::pool::lgk_pool;
+use crate::ffi::sampler::tokens_from;
 use crate::ffi::status::lgk_status;
 use crate::{DraftJob, Sequence};
 

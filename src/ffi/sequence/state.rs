@@ -7,6 +7,7 @@ use crate::ffi::logprobs::lgk_logprobs;
 use crate::ffi::pointers::{Output, reference};
 use crate::ffi::sampler::{lgk_sampler_state, state_of};
 use crate::ffi::status::lgk_status;
+use crate::ffi::summary::write_needs;
 use crate::ffi::versioned::Filled;
 use crate::ffi::vocab::lgk_bytes;
 use crate::sequence::no_logprobs;
@@ -76,5 +77,28 @@ pub unsafe extern "C" fn lgk_sequence_get_stats(
     guard(|| unsafe {
         Filled::new("stats", stats)?.set(stats_of(sequence_from(sequence)?.drafter()));
         Ok(())
+    })
+}
+
+/// lgk_sampler_get_needs for a sequence.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sequence_get_needs(
+    sequence: *const lgk_sequence,
+    n_ahead: usize,
+    ids: *mut i32,
+    capacity: usize,
+    n_ids: *mut usize,
+    temperature: *mut f32,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        write_needs(
+            sequence_from(sequence)?.sampler(),
+            n_ahead,
+            ids,
+            capacity,
+            n_ids,
+            temperature,
+        )
     })
 }

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::reduce::{LGK_TRIE_MAX, LGK_TRIE_SUM, lgk_trie_reduction};
 use crate::Result;
+use crate::ffi::guard::call_back;
 use crate::memory::TryGrow;
 use crate::trie::{Batch, CustomBackend, Reduction};
 
@@ -74,9 +75,8 @@ impl CustomBackend for HostBackend {
             reserved: 0,
         };
         // SAFETY: the caller vouched for the function and its data, and the batch outlives the call.
-        match unsafe { (self.reduce)(self.user_data, &described) } {
-            0 => Ok(()),
-            code => Err(format!("it returned {code}").into()),
-        }
+        Ok(call_back(|| unsafe {
+            (self.reduce)(self.user_data, &described)
+        })?)
     }
 }

@@ -1,0 +1,173 @@
+// Summaries made on each backend give what the whole rows give.
+#include "device.hpp"
+#include "rows.hpp"
+
+namespace {
+
+lgk::Vocab plain_vocab(size_t n_vocab) {
+    return lgk::Vocab(std::vector<std::string>(n_vocab, "x"));
+}
+
+lgk_rows reduce(Device &device, lgk::Reduction &reduction, ggml_tensor *logits) {
+    ggml_context *context = device.new_context();
+    ggml_cgraph *graph = device.plan(context, reduction.build(context, logits));
+    reduction.upload(0, logits->ne[1]);
+    device.run(graph);
+    return reduction.read(logits->ne[1]);
+}
+
+// Samples the rows in turn, whole and from summaries. Returns how many were fetched.
+uint64_t compare(Device &device, ggml_tensor *logits, size_t n_vocab, lgk_sampler_params sampler) {
+    const size_t n_rows = logits->ne[1];
+    sampler.seed = 1;
+    sampler.top_logprobs = 20;
+    lgk::Sequence ours(plain_vocab(n_vocab), lgk::sequence_params(&sampler, nullptr, true));
+    lgk::Sequence whole = ours.clone();
+    lgk::Reduction reduction(device.buffer_type(), lgk::reduction_params(n_vocab, n_rows));
+    for (size_t row = 0; row < n_rows; row++)
+        reduction.request(row, ours, row);
+    std::vector<float> room;
+    const lgk_rows summaries = reduce(device, reduction, logits),
+                   rows = lgk::rows(logits, 0, n_rows, room);
+    for (size_t row = 0; row < n_rows; row++) {
+        EXPECT(ours.step({}, lgk::slice(summaries, row, 1)).finish == LGK_FINISH_NONE);
+        whole.step({}, lgk::slice(rows, row, 1));
+    }
+    expect_same(ours.logprobs(), whole.logprobs());
+    return reduction.stats().n_fetched;
+}
+
+void rows_of_a_real_size(Device &device) {
+    constexpr size_t n_vocab = 151936;
+    const std::vector<float> values = natural_rows(n_vocab, 3);
+    ggml_tensor *logits = device.upload(values, n_vocab);
+    lgk_sampler_params sampler = lgk::sampler_params({LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC});
+    EXPECT(compare(device, logits, n_vocab, sampler) == 0);
+
+    lgk::Bias bias;
+    bias.add(77, 100);
+    sampler.bias = bias.get();
+    EXPECT(compare(device, logits, n_vocab, sampler) == 0);
+
+    sampler = lgk::sampler_params();
+    sampler.temperature = 0.7f;
+    sampler.processed_logprobs = 1;
+    EXPECT(compare(device, logits, n_vocab, sampler) == 0);
+    // So flat a nucleus is far wider than the summary.
+    sampler.temperature = 5;
+    sampler.top_p = 0.9f;
+    EXPECT(compare(device, logits, n_vocab, sampler) == 3);
+}
+
+void awkward_rows(Device &device) {
+    constexpr size_t n_vocab = 1000, width = 1003;
+    std::vector<float> values = natural_rows(width, 5);
+    for (size_t id = 0; id < width; id++) {
+        values[id] += 440;
+        values[width + id] = id % 200 == 7 ? values[width + id] : -INFINITY;
+        values[2 * width + id] = 1.5f;
+        values[3 * width + id] = id % 3 ? -INFINITY : id % 2 ? -3e38f : values[3 * width + id];
+    }
+    for (size_t row = 0; row < 5; row++)
+        values[row * width + n_vocab + 1] = NAN;
+    lgk_sampler_params sampler = lgk::sampler_params();
+    sampler.top_k = 40;
+    // Only the row of equal logits has a tie at the cut.
+    EXPECT(compare(device, device.upload(values, width), n_vocab, sampler) == 1);
+    for (const ggml_type type : {GGML_TYPE_F16, GGML_TYPE_BF16})
+        EXPECT(compare(device, device.upload(natural_rows(width, 3), width, type), n_vocab,
+                       sampler) == 0);
+    EXPECT(compare(device, device.upload({2, 1, 0, -1}, 4), 4, sampler) == 0);
+}
+
+void faults_fail_their_own_row(Device &device) {
+    constexpr size_t n_vocab = 3000;
+    std::vector<float> values = natural_rows(n_vocab, 4);
+    values[2500] = NAN;
+    values[n_vocab + 5] = INFINITY;
+    std::fill_n(&values[2 * n_vocab], n_vocab, -INFINITY);
+    lgk::Reduction reduction(device.buffer_type(), lgk::reduction_params(n_vocab, 4));
+    reduction.request(3, {2999});
+    const lgk_rows summaries = reduce(device, reduction, device.upload(values, n_vocab));
+    const auto record = [](const lgk_rows &rows, size_t row) {
+        lgk::Logprobs logprobs;
+        logprobs.record(lgk::slice(rows, row, 1), {2999}, lgk::top(5));
+        return logprobs;
+    };
+    EXPECT_THROWS(record(summaries, 0), LGK_INVALID_LOGITS, "index 2500 is NaN");
+    EXPECT_THROWS(record(summaries, 1), LGK_INVALID_LOGITS, "index 5");
+    EXPECT_THROWS(record(summaries, 2), LGK_ALL_MASKED, "masked");
+    expect_same(record(summaries, 3), record(lgk::rows(values.data(), n_vocab, 4), 3));
+    EXPECT(reduction.stats().n_fetched == 3 &&
+           reduction.stats().n_fetched_bytes == 3 * 4 * n_vocab);
+}
+
+void shards_merge(Device &device) {
+    constexpr size_t n_vocab = 5000, sizes[] = {3000, 2000};
+    std::vector<float> values = natural_rows(n_vocab, 1);
+    std::vector<lgk::Reduction> reductions;
+    std::vector<const lgk_summary *> shards;
+    const float *first = values.data();
+    for (const size_t size : sizes) {
+        reductions.emplace_back(device.buffer_type(), lgk::reduction_params(size, 1));
+        ggml_tensor *shard = device.upload({first, first + size}, size);
+        shards.push_back(
+            static_cast<const lgk_summary *>(reduce(device, reductions.back(), shard).data));
+        first += size;
+    }
+    lgk_summary merged = lgk::defaults(lgk_summary_init);
+    merged.fetch = [](void *, size_t, float *, size_t) -> lgk_status {
+        lgk_set_last_error("the other machine is down");
+        return LGK_BACKEND_FAILED;
+    };
+    lgk_entry entries[256];
+    size_t n_entries = 0;
+    EXPECT_FAILS(lgk_summary_merge(shards.data(), 2, entries, 255, &n_entries, &merged),
+                 LGK_BUFFER_TOO_SMALL, "256 is needed");
+    EXPECT_OK(lgk_summary_merge(shards.data(), 2, entries, 256, &n_entries, &merged));
+    const lgk_rows row = lgk::rows_of(LGK_DTYPE_SUMMARY, &merged, n_vocab);
+    const int32_t best = std::max_element(values.begin(), values.end()) - values.begin();
+    lgk::Logprobs found, expected;
+    found.record(row, {best}, lgk::top(100));
+    expected.record(lgk::rows(values.data(), n_vocab), {best}, lgk::top(100));
+    expect_same(found, expected);
+    EXPECT_THROWS(found.record(row, {best}, lgk::top(300)), LGK_BACKEND_FAILED, "machine is down");
+}
+
+void misuse(Device &device) {
+    const auto refuses = [&](const char *cause, auto call) {
+        EXPECT_THROWS(call(), LGK_INVALID_ARGUMENT, cause);
+    };
+    refuses("buffer type is NULL", [] { lgk::Reduction(nullptr, lgk::reduction_params(8, 1)); });
+    refuses("max_rows is 0",
+            [&] { lgk::Reduction(device.buffer_type(), lgk::reduction_params(8, 0)); });
+    lgk::Reduction reduction(device.buffer_type(), lgk::reduction_params(8, 2));
+    ggml_context *context = device.new_context();
+    ggml_tensor *logits = ggml_new_tensor_2d(context, GGML_TYPE_F32, 8, 2);
+    const ggml_context_ptr small(ggml_init({ggml_tensor_overhead(), nullptr, true})),
+        allocating(ggml_init({1 << 20, nullptr, false}));
+    refuses("room for 1 more tensors", [&] { reduction.build(small.get(), logits); });
+    refuses("no_alloc", [&] { reduction.build(allocating.get(), logits); });
+    refuses("[1, 3) are not within", [&] { reduction.build(context, logits, 1); });
+    refuses("have 7 logits",
+            [&] { reduction.build(context, ggml_view_1d(context, logits, 7, 0)); });
+    refuses("token id 8", [&] { reduction.request(0, {8}); });
+    refuses("there are 33 ids", [&] { reduction.request(0, std::vector<int32_t>(33)); });
+    refuses("temperature is 0", [&] { reduction.request(0, {1}, 0); });
+    refuses("not within", [&] { reduction.upload(SIZE_MAX, 2); });
+    refuses("not within", [&] { reduction.read(3); });
+}
+
+} // namespace
+
+int main() {
+    on_cpu_and_gpu([](ggml_backend_dev_t kind) {
+        Device device(kind);
+        printf("%s\n", device.name());
+        rows_of_a_real_size(device);
+        awkward_rows(device);
+        faults_fail_their_own_row(device);
+        shards_merge(device);
+        misuse(device);
+    });
+}

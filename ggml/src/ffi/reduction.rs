@@ -1,0 +1,272 @@
+//! Summaries of rows that stay on their device.
+
+use std::ffi::c_void;
+
+use super::core_abi::*;
+use super::guard::{defaults, guard};
+use super::pointers::{Output, create, exclusive, free, reference, slice, slice_mut};
+use super::versioned::{self, Filled, versioned};
+use crate::device::sys::{ggml_backend_buffer_type_t, ggml_context, ggml_tensor};
+use crate::device::{LogitsTensor, Reduction, ReductionParams};
+use crate::memory::TryGrow;
+
+/// Adds to the host's graph the nodes that summarise rows, and reads the summaries back. It keeps
+/// the rows on the device in case one is needed, and must outlive the graphs that it is built into.
+///
+/// Threads: any number may use it through const pointers and fetch its rows, or one may change it.
+pub struct lgk_ggml_reduction {
+    reduction: Reduction,
+    summaries: Vec<lgk_summary>,
+}
+
+/// A reduction's sizes.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_ggml_reduction_params {
+    /// Set by lgk_ggml_reduction_params_init.
+    pub struct_size: usize,
+    /// The tokens of the vocabulary. Logits past them are padding.
+    pub n_vocab: usize,
+    /// How many rows it holds at once, at 4 bytes a token on the device. Default 1; up to 4,096.
+    pub max_rows: usize,
+    /// The best tokens to list. Default 128; up to 1,024. Keep it well above top-k and the number
+    /// of logprobs, since penalties can push tokens out.
+    pub n_top: usize,
+    /// How many tokens a row's request may name. Default 32; from 1 to 1,024.
+    pub n_ids: usize,
+    /// How many of those get a rank, at five passes over the row each. Default 2; up to 16.
+    pub n_ranked: usize,
+}
+
+versioned!(lgk_ggml_reduction_params through n_ranked: usize, fn initial() -> Self {
+    let ReductionParams { n_vocab, max_rows, n_top, n_ids, n_ranked } = ReductionParams::new(0, 1);
+    Self { struct_size: 0, n_vocab, max_rows, n_top, n_ids, n_ranked }
+});
+
+/// What has crossed between the host and the device.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct lgk_ggml_reduction_stats {
+    /// Set by lgk_ggml_reduction_stats_init.
+    pub struct_size: usize,
+    /// The summaries read.
+    pub n_rows: u64,
+    /// The rows fetched whole.
+    pub n_fetched: u64,
+    /// The bytes of requests and summaries.
+    pub n_summary_bytes: u64,
+    /// The bytes of fetched rows.
+    pub n_fetched_bytes: u64,
+}
+versioned!(lgk_ggml_reduction_stats through n_fetched_bytes: u64);
+
+/// Sets the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_params_init(
+    params: *mut lgk_ggml_reduction_params,
+    struct_size: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(params, struct_size) }
+}
+
+/// Allocates in the buffer type of the logits' device. It gives LGK_UNSUPPORTED if that device
+/// lacks an operation.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_new(
+    buffer_type: ggml_backend_buffer_type_t,
+    params: *const lgk_ggml_reduction_params,
+    reduction: *mut *mut lgk_ggml_reduction,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let lgk_ggml_reduction_params {
+            n_vocab,
+            max_rows,
+            n_top,
+            n_ids,
+            n_ranked,
+            ..
+        } = versioned::read("params", params)?;
+        create("reduction", reduction, || {
+            let reduction = Reduction::new(
+                buffer_type,
+                ReductionParams {
+                    n_vocab,
+                    max_rows,
+                    n_top,
+                    n_ids,
+                    n_ranked,
+                },
+            )?;
+            let mut summaries = Vec::new();
+            summaries.try_reset(max_rows)?;
+            Ok(lgk_ggml_reduction {
+                reduction,
+                summaries,
+            })
+        })
+    })
+}
+
+/// Frees it, and its memory on the device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_free(reduction: *mut lgk_ggml_reduction) {
+    // SAFETY: the caller's contract.
+    unsafe { free(reduction) }
+}
+
+/// Adds nodes that reduce each row of `logits`, as the graph's rows from `first_row` on. `logits`
+/// is as for lgk_ggml_tensor_read, but need not be allocated yet; the context has `no_alloc`.
+/// `done` receives a tensor of one float, of no meaning, for ggml_build_forward_expand.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_build(
+    reduction: *const lgk_ggml_reduction,
+    context: *mut ggml_context,
+    logits: *mut ggml_tensor,
+    first_row: usize,
+    done: *mut *mut ggml_tensor,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let reduction = &reference("reduction", reduction)?.reduction;
+        Output::one("done", done)?.set(reduction.build(
+            context,
+            &LogitsTensor::new(logits)?,
+            first_row,
+        )?);
+        Ok(())
+    })
+}
+
+/// Says what a row's summary is to hold, until it is said again. Put a draft's or a prompt's next
+/// token first, and then those of lgk_sequence_get_needs. At first there are no ids, and the
+/// temperature is 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_request(
+    reduction: *mut lgk_ggml_reduction,
+    row: usize,
+    ids: *const i32,
+    n_ids: usize,
+    temperature: f32,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        exclusive("reduction", reduction)?.reduction.request(
+            row,
+            slice("ids", ids, n_ids)?,
+            temperature,
+        )
+    })
+}
+
+/// Call it before each run of a graph: that graph's rows are to be the `n_rows` from `first_row` on.
+/// A batch that takes several runs thus keeps all its rows.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_upload(
+    reduction: *mut lgk_ggml_reduction,
+    first_row: usize,
+    n_rows: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| {
+        unsafe { exclusive("reduction", reduction) }?
+            .reduction
+            .upload(first_row..first_row.saturating_add(n_rows))
+    })
+}
+
+unsafe extern "C" fn fetch(
+    handle: *mut c_void,
+    row: usize,
+    logits: *mut f32,
+    n_logits: usize,
+) -> lgk_status {
+    // SAFETY: `lgk_ggml_reduction_read` gave the handle, and the core gives the room.
+    guard(|| unsafe {
+        let handle = reference("reduction", handle.cast::<lgk_ggml_reduction>())?;
+        handle
+            .reduction
+            .fetch_row(row, slice_mut("logits", logits, n_logits)?)
+    })
+}
+
+/// Once the graphs have finished, describes the first `n_rows` as `rows` of LGK_DTYPE_SUMMARY, for
+/// any call of the core. They stay until the reduction is changed or a graph with it runs again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_read(
+    reduction: *mut lgk_ggml_reduction,
+    n_rows: usize,
+    rows: *mut lgk_rows,
+) -> lgk_status {
+    let handle = reduction;
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let lgk_ggml_reduction {
+            reduction,
+            summaries,
+        } = exclusive("reduction", handle)?;
+        let (rows, blank) = (Filled::new("rows", rows)?, defaults(lgk_summary_init)?);
+        let n_vocab = reduction.params().n_vocab;
+        reduction.read(n_rows)?;
+        summaries.clear();
+        summaries.extend(
+            reduction
+                .reduced()
+                .enumerate()
+                .map(|(row, reduced)| lgk_summary {
+                    entries: reduced.entries.as_ptr().cast(),
+                    n_entries: reduced.entries.len(),
+                    n_vocab,
+                    tail: reduced.tail,
+                    tempered_tail: reduced.tempered_tail,
+                    floor: reduced.floor,
+                    temperature: reduced.temperature,
+                    fetch: Some(fetch),
+                    user_data: handle.cast(),
+                    row,
+                    is_void: reduced.is_void.into(),
+                    ..blank
+                }),
+        );
+        rows.set(lgk_rows {
+            data: summaries.as_ptr().cast(),
+            n_rows,
+            n_vocab,
+            stride_bytes: size_of::<lgk_summary>(),
+            dtype: LGK_DTYPE_SUMMARY,
+            ..defaults(lgk_rows_init)?
+        });
+        Ok(())
+    })
+}
+
+/// Readies the struct to be filled in.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_stats_init(
+    stats: *mut lgk_ggml_reduction_stats,
+    struct_size: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { versioned::init(stats, struct_size) }
+}
+
+/// Says what has crossed since it was made.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_get_stats(
+    reduction: *const lgk_ggml_reduction,
+    stats: *mut lgk_ggml_reduction_stats,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let traffic = reference("reduction", reduction)?.reduction.traffic();
+        Filled::new("stats", stats)?.set(lgk_ggml_reduction_stats {
+            struct_size: 0,
+            n_rows: traffic.n_rows,
+            n_fetched: traffic.n_fetched,
+            n_summary_bytes: traffic.n_summary_bytes,
+            n_fetched_bytes: traffic.n_fetched_bytes,
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,108 @@
+// logitkit_ggml.h for C++17.
+// SPDX-License-Identifier: MIT OR Apache-2.0. That header documents each call and thread rule.
+#ifndef LOGITKIT_GGML_HPP
+#define LOGITKIT_GGML_HPP
+
+#include "logitkit.hpp"
+#include "logitkit_ggml.h"
+
+namespace lgk {
+
+// A tensor's rows: in place in host memory, and otherwise copied to `room`.
+inline lgk_rows rows(const ggml_tensor *tensor, size_t first_row, size_t n_rows,
+                     std::vector<float> &room) {
+    lgk_rows read = defaults(lgk_rows_init);
+    detail::fill(room, room.size(), [&](float *floats, size_t capacity, size_t *n_needed) {
+        return lgk_ggml_tensor_read(tensor, first_row, n_rows, floats, capacity, n_needed, &read);
+    });
+    return read;
+}
+
+// An amount of -INFINITY bans. An empty `mask` allows every token.
+inline void patch(ggml_tensor *tensor, size_t row, Span<int32_t> ids, Span<float> amounts,
+                  Span<uint32_t> mask = {}) {
+    detail::check_length("amounts", amounts.size(), ids.size());
+    check(lgk_ggml_tensor_patch(tensor, row, ids.data(), amounts.data(), ids.size(), mask.or_null(),
+                                mask.size()));
+}
+
+inline lgk_ggml_reduction_params reduction_params(size_t n_vocab, size_t max_rows) {
+    lgk_ggml_reduction_params params = defaults(lgk_ggml_reduction_params_init);
+    params.n_vocab = n_vocab;
+    params.max_rows = max_rows;
+    return params;
+}
+
+class Reduction : public detail::Handle<lgk_ggml_reduction, lgk_ggml_reduction_free> {
+public:
+    Reduction(ggml_backend_buffer_type_t buffer_type, const lgk_ggml_reduction_params &params) {
+        create(lgk_ggml_reduction_new, buffer_type, &params);
+        ids_.resize(params.n_ids);
+    }
+
+    // Returns the tensor for ggml_build_forward_expand.
+    ggml_tensor *build(ggml_context *context, ggml_tensor *logits, size_t first_row = 0) const {
+        ggml_tensor *done = nullptr;
+        check(lgk_ggml_reduction_build(get(), context, logits, first_row, &done));
+        return done;
+    }
+
+    void request(size_t row, Span<int32_t> ids, float temperature = 1) {
+        check(lgk_ggml_reduction_request(get(), row, ids.data(), ids.size(), temperature));
+    }
+
+    // What a sequence needs of the row `n_ahead` after its next. `next` is the token that follows
+    // that row in the draft or the prompt, or -1.
+    void request(size_t row, const Sequence &sequence, size_t n_ahead, int32_t next = -1) {
+        const size_t first = next >= 0;
+        size_t n_ids = 0;
+        float temperature = 1;
+        ids_[0] = next;
+        check(lgk_sequence_get_needs(sequence.get(), n_ahead, ids_.data() + first,
+                                     ids_.size() - first, &n_ids, &temperature));
+        request(row, {ids_.data(), first + n_ids}, temperature);
+    }
+
+    void upload(size_t first_row, size_t n_rows) {
+        check(lgk_ggml_reduction_upload(get(), first_row, n_rows));
+    }
+
+    lgk_rows read(size_t n_rows) {
+        lgk_rows summaries = defaults(lgk_rows_init);
+        check(lgk_ggml_reduction_read(get(), n_rows, &summaries));
+        return summaries;
+    }
+
+    lgk_ggml_reduction_stats stats() const {
+        return detail::filled(lgk_ggml_reduction_stats_init, lgk_ggml_reduction_get_stats, get());
+    }
+
+private:
+    std::vector<int32_t> ids_;
+};
+
+class DeviceTrie : public detail::Handle<lgk_ggml_trie, lgk_ggml_trie_free> {
+public:
+    DeviceTrie(const Trie &trie, ggml_backend_t backend) {
+        create(lgk_ggml_trie_new, trie.get(), backend);
+    }
+
+    ggml_tensor *build(ggml_context *context, ggml_tensor *weights) const {
+        ggml_tensor *masses = nullptr;
+        check(lgk_ggml_trie_build(get(), context, weights, &masses));
+        return masses;
+    }
+
+    // The settings of a queue that sums on this device.
+    lgk_trie_queue_options queue_options() {
+        lgk_trie_queue_options options = defaults(lgk_trie_queue_options_init);
+        options.backend = LGK_TRIE_BACKEND_CUSTOM;
+        options.reduce = lgk_ggml_trie_reduce;
+        options.user_data = get();
+        return options;
+    }
+};
+
+} // namespace lgk
+
+#endif

@@ -1,0 +1,96 @@
+//! Graph nodes in a context that has been checked, so that ggml has no cause to abort.
+
+use std::ffi::CStr;
+
+use super::sys::*;
+use crate::error::ensure;
+use crate::{Error, ErrorKind, Result};
+
+/// The most tensors, and so the most nodes, that one call adds to a context.
+pub const MAX_GRAPH_TENSORS: usize = 256;
+
+pub(super) type Tensor = *mut ggml_tensor;
+
+pub(super) fn check_context(context: *mut ggml_context, n_tensors: usize) -> Result<()> {
+    ensure!(!context.is_null(), "the context is NULL");
+    // SAFETY: each public caller's contract has a live context.
+    let (room, defers) = unsafe {
+        let n_free = ggml_get_mem_size(context) - ggml_used_mem(context);
+        (n_free / ggml_tensor_overhead(), ggml_get_no_alloc(context))
+    };
+    ensure!(
+        defers,
+        "the context allocates its tensors' data; make it with no_alloc"
+    );
+    ensure!(
+        room >= n_tensors,
+        "the context has room for {room} more tensors, but {n_tensors} are needed"
+    );
+    Ok(())
+}
+
+/// A context of our own, without data.
+#[derive(Debug)]
+pub(super) struct Context(pub(super) *mut ggml_context);
+
+impl Context {
+    /// With room for a graph too.
+    pub(super) fn new(n_tensors: usize) -> Result<Self> {
+        // SAFETY: these take only sizes.
+        let context = unsafe {
+            ggml_init(ggml_init_params {
+                mem_size: n_tensors * ggml_tensor_overhead() + ggml_graph_overhead(),
+                mem_buffer: std::ptr::null_mut(),
+                no_alloc: true,
+            })
+        };
+        (!context.is_null())
+            .then_some(Self(context))
+            .ok_or(Error::OUT_OF_MEMORY)
+    }
+
+    pub(super) fn tensor(&self, kind: ggml_type, width: usize, n_rows: usize) -> Tensor {
+        // SAFETY: the context is live, and its makers count their tensors.
+        unsafe { ggml_new_tensor_2d(self.0, kind, width as i64, n_rows as i64) }
+    }
+
+    /// The graph that computes `output`, if the device can run all of it.
+    pub(super) unsafe fn graph(
+        &self,
+        output: Tensor,
+        kind: ggml_backend_buffer_type_t,
+    ) -> Result<*mut ggml_cgraph> {
+        // SAFETY: the caller's contract; the context has room for one graph.
+        unsafe {
+            let graph = ggml_new_graph(self.0);
+            ggml_build_forward_expand(graph, output);
+            (0..ggml_graph_n_nodes(graph))
+                .try_for_each(|i| check_supported(ggml_graph_node(graph, i), kind))?;
+            Ok(graph)
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: `new` made it.
+        unsafe { ggml_free(self.0) }
+    }
+}
+
+pub(super) unsafe fn check_supported(node: Tensor, kind: ggml_backend_buffer_type_t) -> Result<()> {
+    // SAFETY: the caller's contract; ggml's names are static text.
+    unsafe {
+        // The CPU's buffer type has no device, and the CPU runs everything.
+        let device = ggml_backend_buft_get_device(kind);
+        if device.is_null() || ggml_backend_dev_supports_op(device, node) {
+            return Ok(());
+        }
+        let [device, op] = [ggml_backend_dev_name(device), ggml_op_desc(node)]
+            .map(|name| CStr::from_ptr(name).to_string_lossy());
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("{device} cannot run {op} on these tensors"),
+        ))
+    }
+}

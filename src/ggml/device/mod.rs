@@ -1,0 +1,28 @@
+//! The work on ggml's side. It uses only `error`, `memory` and `token`, because the package in
+//! `ggml/` compiles it without the rest of the crate.
+
+mod additions;
+mod graph;
+mod logits;
+mod patch;
+mod reduction;
+mod store;
+mod summarise;
+mod trie;
+
+/// ggml's own API, from the host's headers.
+#[allow(
+    missing_docs,
+    nonstandard_style,
+    unused,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
+pub mod sys {
+    include!(concat!(env!("OUT_DIR"), "/ggml.rs"));
+}
+
+pub use graph::MAX_GRAPH_TENSORS;
+pub use logits::{Element, HostRows, LogitsTensor};
+pub use reduction::{Reduced, Reduction, ReductionParams, Traffic};
+pub use trie::DeviceTrie;
