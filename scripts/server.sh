@@ -18,12 +18,14 @@ serve() {
 
 # Exports $LOGITKIT_SERVER_PYTHON, with which ctest drives the server.
 need_server_tests() {
-    need_httplib
-    need_packages chromium
     local folder=$cache/server-venv
     [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
     "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps \
-        -r cpp_examples/server/tests/requirements.txt >&2
+        -r cpp_examples/server/tests/requirements.txt >&2 &
+    local pip=$!
+    need_httplib
+    need_packages chromium
+    wait "$pip"
     export LOGITKIT_SERVER_PYTHON=$folder/bin/python
 }
 
