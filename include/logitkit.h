@@ -584,7 +584,7 @@ typedef struct {
 } lgk_sampler_state;
 
 // Writes a row's first `n_logits`. It may run on any thread of a pool, and must not throw. If it
-// fails, the call fails with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
+// fails, the row is a bad one, with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
 typedef lgk_status (*lgk_fetch_fn)(void *user_data, size_t row, float *logits, size_t n_logits);
 
 // A row in brief, as logitkit_ggml.h makes on a device. Give it to any call as a row of

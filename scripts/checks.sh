@@ -105,27 +105,37 @@ test_exports() {
     local foreign
     foreign=$(nm -D --defined-only target/release/liblogitkit.so | awk '$3 !~ /^lgk_/')
     [[ -z $foreign ]] || fail "the shared library exports more than lgk_*: $foreign"
+    ! nm -D target/release/liblogitkit.so | grep -q ggml || fail "the core has symbols of ggml"
+    foreign=$(nm -D --defined-only "$build"/liblogitkit_ggml.so.* | awk '$3 !~ /^lgk_ggml_/')
+    [[ -z $foreign ]] || fail "the ggml library exports more than lgk_ggml_*: $foreign"
 }
 
-run_tests() {
-    # ggml's threads spin while they wait, so on a busy machine two take 100 times as long as one.
-    export LOGITKIT_THREADS=1
-    need_packages graphviz
-    "$venv/bin/python" -m unittest discover --quiet -s tools/model
+need_test_programs() {
     need_model f32
     # shellcheck disable=SC2034
     model_f32=$model
     need_server_tests
-    need_real_rows
     build_examples
-    ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)"
+}
+
+run_ctest() {
+    ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)" "$@"
+}
+
+run_tests() {
+    need_packages graphviz
+    "$venv/bin/python" -m unittest discover --quiet -s tools/model
+    need_test_programs
+    need_real_rows
+    run_ctest -LE gpu
+    test_on_lavapipe
     test_exports
     if can_emulate; then
-        LOGITKIT_LEVELS_ELSEWHERE=avx512,neon cargo test --quiet --locked
+        LOGITKIT_LEVELS_ELSEWHERE=avx512,neon cargo test --quiet --locked --features ggml
         test_neon
         test_avx512
     else
-        cargo test --quiet --locked
+        cargo test --quiet --locked --features ggml
     fi
     say "all tests passed"
 }

@@ -60,24 +60,24 @@ need_model() {
     "$venv/bin/python" tools/model/convert.py "$1" "$cache/smollm2" "$model"
 }
 
-# Sets and exports $LLAMA_PREFIX.
+# need_llama [vulkan|cuda] sets and exports $LLAMA_PREFIX, unless that is set.
 need_llama() {
     [[ -z ${LLAMA_PREFIX:-} ]] || return 0
     need_packages libclang-dev
     # The build is for this CPU alone, and a cache may be shared with or moved to another.
     local cpu
     cpu=$(rustc --print cfg -C target-cpu=native | cksum | cut -d' ' -f1)
-    local folder=$cache/llama-$cpu
-    [[ -d $folder ]] || say "building llama.cpp, once; it takes a few minutes"
+    local folder=$cache/llama-$cpu${1:+-$1}
+    [[ -d $folder ]] || say "building llama.cpp${1:+ for $1}, once; it takes a few minutes"
     LLAMA_PREFIX=$(RUSTFLAGS="-C target-cpu=native" cargo run --quiet --release --locked \
-        --manifest-path tools/llama/Cargo.toml --target-dir "$folder")
+        --manifest-path tools/llama/Cargo.toml --features "${1:-}" --target-dir "$folder")
     export LLAMA_PREFIX
 }
 
 # build_examples [TARGET] builds cpp_examples in $build, and sets $model.
 build_examples() {
     need_cargo
-    need_packages build-essential cmake nlohmann-json3-dev
+    need_packages build-essential cmake nlohmann-json3-dev libclang-dev
     need_model q8_0
     need_llama
     say "building logitkit and the examples"

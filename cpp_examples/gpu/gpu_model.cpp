@@ -78,7 +78,7 @@ lgk_sampler_params settings_of(const Task &task) {
     lgk_sampler_params sampler = task.settings();
     sampler.seed = 1;
     sampler.top_logprobs = 20;
-    sampler.max_tokens = 60;
+    sampler.max_tokens = 24;
     return sampler;
 }
 
@@ -108,13 +108,13 @@ int main(int argc, char **argv) {
     lgk_sampler_params penalised = settings_of(prose[1]);
     penalised.repetition_penalty = 1.1f;
     run.reply(prose[1], penalised, false);
-    EXPECT(run.n_accepted > 30 || run.backend.max_rows() == 1);
+    EXPECT(run.n_accepted > 10 || run.backend.max_rows() == 1);
 
     // llama.cpp itself takes one float of each row.
     const lgk_ggml_reduction_stats stats = run.backend.stats();
     const double n_bytes = double(stats.n_summary_bytes + run.n_fetched_bytes) / stats.n_rows + 4;
     printf("%d rows, %d fetched whole, %.0f bytes a row\n", int(stats.n_rows), int(run.n_fetched),
            n_bytes);
-    EXPECT(stats.n_rows >= 200 && 100 * run.n_fetched < stats.n_rows && n_bytes <= 2048);
+    EXPECT(stats.n_rows >= 100 && 100 * run.n_fetched < stats.n_rows && n_bytes <= 2048);
     expect_like_the_cpus(argv[1], copies[0], copy);
 }

@@ -13,6 +13,8 @@ lgk_rows reduce(Device &device, lgk::Reduction &reduction, ggml_tensor *logits) 
     ggml_cgraph *graph = device.plan(context, reduction.build(context, logits));
     reduction.upload(0, logits->ne[1]);
     device.run(graph);
+    // A request for the next batch must not relabel this one.
+    reduction.request(0, {1}, 3);
     return reduction.read(logits->ne[1]);
 }
 
@@ -59,8 +61,19 @@ void rows_of_a_real_size(Device &device) {
     EXPECT(compare(device, logits, n_vocab, sampler) == 3);
 }
 
-void awkward_rows(Device &device) {
-    constexpr size_t n_vocab = 1000, width = 1003;
+// A running f32 sum would drop every one of the tail's terms.
+void a_long_faint_tail(Device &device) {
+    constexpr size_t n_vocab = 151936;
+    std::vector<float> values(n_vocab, -15.5f);
+    for (size_t id = 0; id < 128; id++)
+        values[id] = 1e-4f * id;
+    lgk_sampler_params sampler = lgk::sampler_params();
+    sampler.temperature = 0;
+    EXPECT(compare(device, device.upload(values, n_vocab), n_vocab, sampler) == 0);
+}
+
+void awkward_rows(Device &device, size_t n_vocab) {
+    const size_t width = n_vocab + 3;
     std::vector<float> values = natural_rows(width, 5);
     for (size_t id = 0; id < width; id++) {
         values[id] += 440;
@@ -81,7 +94,7 @@ void awkward_rows(Device &device) {
 }
 
 void faults_fail_their_own_row(Device &device) {
-    constexpr size_t n_vocab = 3000;
+    constexpr size_t n_vocab = 9000;
     std::vector<float> values = natural_rows(n_vocab, 4);
     values[2500] = NAN;
     values[n_vocab + 5] = INFINITY;
@@ -156,6 +169,7 @@ void misuse(Device &device) {
     refuses("temperature is 0", [&] { reduction.request(0, {1}, 0); });
     refuses("not within", [&] { reduction.upload(SIZE_MAX, 2); });
     refuses("not within", [&] { reduction.read(3); });
+    refuses("row 0 has never been uploaded", [&] { reduction.read(1); });
 }
 
 } // namespace
@@ -165,7 +179,9 @@ int main() {
         Device device(kind);
         printf("%s\n", device.name());
         rows_of_a_real_size(device);
-        awkward_rows(device);
+        a_long_faint_tail(device);
+        awkward_rows(device, 1000);
+        awkward_rows(device, 9001);
         faults_fail_their_own_row(device);
         shards_merge(device);
         misuse(device);

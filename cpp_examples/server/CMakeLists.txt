@@ -23,7 +23,8 @@ if(llama_FOUND AND httplib_FOUND)
         choice.cpp decoder.cpp engine.cpp flags.cpp http.cpp info.cpp main.cpp model.cpp reply.cpp
         routes.cpp)
     target_include_directories(server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_libraries(server PRIVATE server_requests llama PkgConfig::httplib Threads::Threads)
+    target_link_libraries(server PRIVATE
+        server_requests logitkit::ggml llama PkgConfig::httplib Threads::Threads)
     if(httplib_VERSION VERSION_GREATER_EQUAL 0.18.1)
         target_compile_definitions(server PRIVATE LOGITKIT_HTTPLIB_TAKES_ADDRESSES)
     endif()

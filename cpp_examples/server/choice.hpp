@@ -13,7 +13,7 @@ public:
     Job &job() const { return *job_; }
     size_t slot() const { return slot_; }
     const Tokens &prompt() const { return prompt_.tokens; }
-    lgk_sequence *sequence() { return sequence_.get(); }
+    lgk::Sequence &sequence() { return sequence_; }
     // The model has not seen it yet.
     int32_t last_token() const { return last_token_; }
 

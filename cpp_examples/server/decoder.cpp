@@ -1,6 +1,26 @@
 #include "decoder.hpp"
 
-Decoder::Decoder(const Model &model, const Flags &flags) : model_(model), cached_(flags.parallel) {
+#include <cinttypes>
+#include <cstdio>
+
+namespace {
+
+// The last token and the longest draft.
+constexpr size_t max_reduced_rows = 33;
+
+bool wants_summaries(const Flags &flags) {
+    const bool has_gpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) ||
+                         ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU);
+    // Where llama.cpp allows a backend sampler one row, drafts are worth more than summaries.
+    llama_context_params trial{};
+    const bool can_draft = lgk::BackendSampler::allow_rows(trial, max_reduced_rows) > 1;
+    return flags.summaries.value_or(has_gpu && flags.gpu_layers != 0 && can_draft);
+}
+
+} // namespace
+
+Decoder::Decoder(const Model &model, const Flags &flags)
+    : model_(model), cached_(flags.parallel), spans_(flags.parallel) {
     const int trained = llama_model_n_ctx_train(model.get());
     context_size_ = flags.context_size.value_or(std::min(trained, 4096));
     if (context_size_ == 0)
@@ -17,12 +37,27 @@ Decoder::Decoder(const Model &model, const Flags &flags) : model_(model), cached
     params.type_k = flags.cache_type_k;
     params.type_v = flags.cache_type_v;
     params.flash_attn_type = flags.flash_attention;
+    std::vector<llama_sampler_seq_config> samplers;
+    if (wants_summaries(flags)) {
+        max_rows_ = lgk::BackendSampler::allow_rows(params, max_reduced_rows);
+        const auto sizes = lgk::reduction_params(model.vocab().size(), max_rows_);
+        for (size_t slot = 0; slot < n_slots(); slot++)
+            samplers.push_back(reducers_.emplace_back(sizes).config(slot));
+        params.samplers = samplers.data();
+        params.n_samplers = samplers.size();
+    }
     context_.reset(llama_init_from_model(model.get(), params));
     if (!context_)
         throw std::runtime_error("cannot make a context; try a lower --ctx-size or --parallel");
     if (!memory())
         throw std::runtime_error(flags.model + " does not generate text");
     capacity_ = llama_n_batch(context_.get());
+    try {
+        for (lgk::BackendSampler &reducer : reducers_)
+            max_rows_ = reducer.max_rows();
+    } catch (const lgk::Error &error) {
+        throw std::runtime_error(std::string(error.what()) + "; try --logits rows");
+    }
 
     // Trying is the only way to know. It also warms the model up.
     add(0, {0, 0}, 1);
@@ -31,7 +66,27 @@ Decoder::Decoder(const Model &model, const Flags &flags) : model_(model), cached
     reset();
 }
 
-size_t Decoder::add(size_t slot, lgk::Span<int32_t> tokens, size_t n_rows) {
+void Decoder::add_draft(size_t slot, const lgk::Sequence &sequence, int32_t last,
+                        lgk::Span<int32_t> draft) {
+    add(slot, {last}, 1);
+    add(slot, draft, draft.size());
+    spans_[slot] = {size() - draft.size() - 1, draft.size() + 1};
+    if (!reducers_.empty())
+        reducers_[slot].prepare(sequence, draft);
+}
+
+void Decoder::add_prompt(size_t slot, const lgk::Sequence &sequence, const Tokens &prompt,
+                         size_t n_tokens, size_t n_rows) {
+    add(slot, {prompt.data() + cached_[slot].size(), n_tokens}, n_rows);
+    spans_[slot] = {size() - n_rows, n_rows};
+    if (!reducers_.empty() && n_rows > 0) {
+        const size_t next = cached_[slot].size() - n_rows + 1;
+        reducers_[slot].prepare_prompt(sequence, {prompt.data() + next, prompt.size() - next},
+                                       n_rows);
+    }
+}
+
+void Decoder::add(size_t slot, lgk::Span<int32_t> tokens, size_t n_rows) {
     for (size_t i = 0; i < tokens.size(); i++) {
         tokens_.push_back(tokens[i]);
         positions_.push_back(cached_[slot].size());
@@ -39,7 +94,6 @@ size_t Decoder::add(size_t slot, lgk::Span<int32_t> tokens, size_t n_rows) {
         has_row_.push_back(i + n_rows >= tokens.size());
         cached_[slot].push_back(tokens[i]);
     }
-    return size() - n_rows;
 }
 
 void Decoder::decode() {
@@ -58,11 +112,29 @@ void Decoder::decode() {
         throw std::runtime_error("llama_decode failed with " + std::to_string(status));
 }
 
-lgk_rows Decoder::rows(size_t first, size_t n_rows) {
+lgk_rows Decoder::rows(size_t slot) {
+    const auto [first, n_rows] = spans_[slot];
+    if (!reducers_.empty() && n_rows > 0)
+        return reducers_[slot].rows(context_.get());
     rows_.clear();
     for (size_t i = first; i < first + n_rows; i++)
         rows_.push_back(llama_get_logits_ith(context_.get(), i));
     return lgk::rows(rows_.data(), model_.vocab().size(), n_rows);
+}
+
+void Decoder::log_traffic() {
+    uint64_t n_rows = 0, n_fetched = 0, n_bytes = 0;
+    for (lgk::BackendSampler &reducer : reducers_) {
+        const lgk_ggml_reduction_stats stats = reducer.stats();
+        n_rows += stats.n_rows;
+        n_fetched += stats.n_fetched;
+        n_bytes += stats.n_summary_bytes + stats.n_fetched_bytes;
+    }
+    if (!reducers_.empty())
+        std::fprintf(stderr,
+                     "%" PRIu64 " rows reduced in %s memory, %" PRIu64 " fetched whole, %" PRIu64
+                     " bytes moved\n",
+                     n_rows, reducers_[0].is_on_host() ? "host" : "device", n_fetched, n_bytes);
 }
 
 size_t Decoder::reusable(size_t slot, const Tokens &prompt) const {

@@ -74,6 +74,7 @@ void Engine::run() {
             decoder_.reset();
         }
     }
+    decoder_.log_traffic();
 }
 
 bool Engine::wait_for_work() {
@@ -150,7 +151,7 @@ void Engine::add_drafts() {
     size_t n_prompt_tokens = 0;
     for (Choice &choice : running_) {
         if (choice.is_generating())
-            sequences.push_back(choice.sequence());
+            sequences.push_back(choice.sequence().get());
         else
             n_prompt_tokens += choice.prompt().size() - decoder_.cached(choice.slot()).size();
     }
@@ -158,15 +159,15 @@ void Engine::add_drafts() {
         return;
     // Half of the batch is left for prompts.
     const size_t half = decoder_.room() / 2;
-    const std::vector<size_t> max_lengths(sequences.size(), half / sequences.size() - 1);
+    const size_t max_rows = std::min(half / sequences.size(), decoder_.max_rows());
+    const std::vector<size_t> max_lengths(sequences.size(), max_rows - 1);
     drafts_.compute(sequences, max_lengths, std::min(n_prompt_tokens, half));
     for (Choice &choice : running_) {
         if (!choice.is_generating())
             continue;
         const lgk::Span<int32_t> draft = drafts_[parts_.size()];
-        const size_t first_row = decoder_.add(choice.slot(), {choice.last_token()}, 1);
-        decoder_.add(choice.slot(), draft, draft.size());
-        parts_.push_back({choice, first_row, draft.size() + 1, draft});
+        decoder_.add_draft(choice.slot(), choice.sequence(), choice.last_token(), draft);
+        parts_.push_back({choice, draft});
     }
 }
 
@@ -179,24 +180,24 @@ void Engine::add_prompts() {
         const size_t n_left = choice.prompt().size() - n_done;
         size_t n_tokens = std::min(n_left, decoder_.room()), n_rows = n_tokens == n_left;
         if (choice.scores_prompt()) {
-            n_rows = n_tokens = std::min(n_tokens, max_scored_rows - n_scored);
+            n_rows = n_tokens =
+                std::min({n_tokens, max_scored_rows - n_scored, decoder_.max_rows()});
             n_scored += n_rows;
         }
         if (n_tokens == 0)
             continue;
-        const lgk::Span<int32_t> tokens(choice.prompt().data() + n_done, n_tokens);
-        parts_.push_back({choice, decoder_.add(choice.slot(), tokens, n_rows), n_rows, {}});
+        decoder_.add_prompt(choice.slot(), choice.sequence(), choice.prompt(), n_tokens, n_rows);
+        parts_.push_back({choice, {}});
     }
 }
 
 void Engine::read_rows(const Part &part) {
     Choice &choice = part.choice;
-    if (choice.is_generating()) {
-        const size_t n_kept = choice.step(part.draft, decoder_.rows(part.first_row, part.n_rows));
-        return decoder_.keep(choice.slot(), n_kept);
-    }
+    const lgk_rows rows = decoder_.rows(choice.slot());
+    if (choice.is_generating())
+        return decoder_.keep(choice.slot(), choice.step(part.draft, rows));
     if (choice.scores_prompt())
-        choice.score_prompt(decoder_.rows(part.first_row, part.n_rows));
+        choice.score_prompt(rows);
     if (decoder_.cached(choice.slot()).size() == choice.prompt().size())
-        choice.begin(decoder_.rows(part.first_row + part.n_rows - 1, 1));
+        choice.begin(lgk::slice(rows, rows.n_rows - 1, 1));
 }

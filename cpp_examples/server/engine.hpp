@@ -26,7 +26,6 @@ private:
     // A choice's share of the batch.
     struct Part {
         Choice &choice;
-        size_t first_row, n_rows;
         lgk::Span<int32_t> draft;
     };
 

@@ -21,6 +21,8 @@ const char *const usage = R"(usage: server --model FILE [FLAG...]
   -c,   --ctx-size N          tokens in each slot; 0 is the model's own (default: that, up to 4096)
   -t,   --threads N           default: the CPU's, up to 8
   -ngl, --n-gpu-layers N      default: all
+        --logits MODE         summaries: reduce rows on their device; rows: read them whole;
+                              auto (default): summaries on a GPU
         --draft STRATEGY      adaptive (default), lookup, prompt-lookup, weighted, fuzzy, hybrid
                               or off
   -ctk, --cache-type-k TYPE   f16 (default), f32, bf16, q8_0 or q4_0
@@ -102,6 +104,9 @@ void apply(const Flag &flag, Flags &flags) {
         flags.threads = flag.integer(1, GGML_MAX_N_THREADS);
     else if (flag.is("--n-gpu-layers", "-ngl"))
         flags.gpu_layers = flag.integer(-1, INT32_MAX);
+    else if (flag.is("--logits"))
+        flags.summaries = flag.one_of<std::optional<bool>>(
+            {{"auto", std::nullopt}, {"summaries", true}, {"rows", false}});
     else if (flag.is("--draft"))
         flags.draft = flag.one_of<lgk_draft_strategy>({{"adaptive", LGK_DRAFT_ADAPTIVE},
                                                        {"lookup", LGK_DRAFT_LOOKUP},

@@ -16,6 +16,8 @@ struct Flags {
     std::optional<int> context_size;
     int threads = 0;
     int gpu_layers = -1;
+    // Whether rows are reduced where they lie. By default they are on a GPU.
+    std::optional<bool> summaries;
     lgk_draft_strategy draft = LGK_DRAFT_ADAPTIVE;
     ggml_type cache_type_k = GGML_TYPE_F16, cache_type_v = GGML_TYPE_F16;
     llama_flash_attn_type flash_attention = LLAMA_FLASH_ATTN_TYPE_AUTO;

@@ -156,6 +156,12 @@ impl DraftParams {
         let has_range = copies || strategy == Weighted;
         let settings = [
             (
+                "max_draft",
+                self.max_draft != default.max_draft,
+                strategy != Off,
+            ),
+            ("excluded", !self.excluded.is_empty(), strategy != Off),
+            (
                 "cost_per_token",
                 self.cost_per_token != default.cost_per_token,
                 is_adaptive,

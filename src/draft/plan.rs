@@ -13,8 +13,9 @@ const TOKEN_WORTH: f64 = 0.87;
 /// Under a curve, no token with less chance than this is considered.
 pub(super) const LEAST_CHANCE: f32 = 0.04;
 
-/// The best of many noisy costs and chances looks better than it is.
-const CAUTION: f64 = 0.88;
+/// Under a curve a doubtful token is worth less still, since the best of many noisy costs and
+/// chances looks better than it is. A sure one is worth a whole token.
+const DOUBTFUL_WORTH: f64 = 0.4;
 
 /// Noise can make more rows seem quicker, but no row is free.
 const LEAST_ROW_COST: f64 = 0.005;
@@ -72,7 +73,8 @@ pub(super) fn best_extra_rows(
     let plain = shape.at(n_rows);
     let (mut best, mut best_gain, mut expected) = ((0, 1.0), 0.0, 0.0);
     for (chance, n_extra) in chances.zip(1..) {
-        expected += CAUTION * TOKEN_WORTH * f64::from(chance);
+        let chance = f64::from(chance);
+        expected += chance * (DOUBTFUL_WORTH + (1.0 - DOUBTFUL_WORTH) * chance);
         let least = 1.0 + LEAST_ROW_COST * n_extra as f64 / n_rows as f64;
         let time = (shape.at(n_rows + n_extra) / plain).max(least);
         let gain = expected - rate * (time - 1.0);

@@ -15,7 +15,7 @@ use crate::memory::{TryGrow, with_scratch};
 use crate::{Entry, Fetch, MAX_ROWS, MAX_VOCAB, Result, Sampler, Summary};
 
 /// Writes a row's first `n_logits`. It may run on any thread of a pool, and must not throw. If it
-/// fails, the call fails with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
+/// fails, the row is a bad one, with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
 pub type lgk_fetch_fn = Option<
     unsafe extern "C" fn(
         user_data: *mut c_void,

@@ -79,19 +79,21 @@ impl<'a> Summary<'a> {
     ) -> Result<Self> {
         ensure!(!shards.is_empty(), "there are no shards");
         let mut merged = Self::void(0, source, row);
-        (merged.is_void, merged.temperature) = (false, shards[0].temperature);
+        merged.is_void = shards.iter().any(|shard| shard.is_void);
+        if !merged.is_void {
+            merged.temperature = shards[0].temperature;
+        }
         for (shard, i) in shards.iter().zip(0..) {
             shard
                 .check()
                 .map_err(|error| error.at(format_args!("shard {i}")))?;
             let (own, first) = (shard.temperature, merged.temperature);
             ensure!(
-                own == first,
+                merged.is_void || own == first,
                 "shard {i} has temperature {own}, but shard 0 has {first}"
             );
             merged.n_vocab += shard.n_vocab;
             check_limit("the shards' number of tokens", merged.n_vocab, MAX_VOCAB)?;
-            merged.is_void |= shard.is_void;
             merged.floor = merged.floor.max(shard.floor);
         }
         entries.clear();

@@ -82,7 +82,7 @@ impl Sequence {
                     .sample_row(row, mask, None, self.logprobs.as_mut())
             };
             match sample().map_err(at_row(index)) {
-                Ok(token) if draft.get(index) == Some(&token) && self.finish().is_none() => {}
+                Ok(token) if self.is_drafted(index, token) && self.finish().is_none() => {}
                 Ok(_) => break,
                 Err(error) => {
                     self.sampler.fail();
@@ -134,6 +134,11 @@ impl Sequence {
     pub fn set_draft(&mut self, draft: &[TokenId]) -> Result<()> {
         self.check_draft(draft)?;
         self.drafter.set_draft(draft)
+    }
+
+    /// By the drafter's copy, since a C caller's draft may lie among the sampler's own tokens.
+    fn is_drafted(&self, index: usize, token: TokenId) -> bool {
+        self.drafter.last_draft().tokens.get(index) == Some(&token)
     }
 
     fn check_draft(&self, draft: &[TokenId]) -> Result<()> {

@@ -21,7 +21,7 @@ pub(crate) use convert::{
 };
 pub(crate) use exp::{Grade, MIN_TEMPERATURE, PreciseExp, RoughExp};
 pub(crate) use mask::{mask_below, mask_unless};
-pub(crate) use prefetch::prefetch;
+pub(crate) use prefetch::{prefetch, prefetch_start};
 pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least};
 pub(crate) use sweep::{Sweeper, Swept};
 pub(crate) use weigh::{

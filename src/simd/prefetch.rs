@@ -11,6 +11,13 @@ pub(crate) fn prefetch<T: Copy>(value: &T) {
     std::hint::black_box(*value);
 }
 
+/// The same for a list's first lines. By their end the CPU has noticed the pattern.
+#[inline]
+pub(crate) fn prefetch_start<T: Copy>(items: &[T]) {
+    let per_line = (64 / size_of::<T>()).max(1);
+    items.iter().step_by(per_line).take(24).for_each(prefetch);
+}
+
 #[cfg(target_arch = "x86_64")]
 fearless_simd::kernel!(
     #[inline(always)]

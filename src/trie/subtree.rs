@@ -80,6 +80,10 @@ impl Trie {
         with_dense(row, input, self.n_tokens(), |row| {
             let prefix = self.0.tree.find(bytes);
             let prefix = prefix.ok_or_else(|| no_mass("no token starts with it"))?;
+            // A model's step leaves none of the trie in cache, and these misses can overlap.
+            simd::prefetch_start(self.0.tree.tokens(prefix));
+            simd::prefetch_start(self.0.tree.longer(prefix));
+            simd::prefetch_start(self.0.tree.next_bytes(prefix));
             with_scratch(&GATHERED, |weights| {
                 gather_weights(row, input, self.0.tree.tokens(prefix), weights)?;
                 let next = self.share_out(prefix, weights);

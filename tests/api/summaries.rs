@@ -317,6 +317,14 @@ fn a_malformed_summary_is_named() {
             cause,
         );
     }
+    let mut joined = Vec::new();
+    let partly_void = Summary::merge(
+        &[good, Summary::void(3, &device, 0)],
+        &mut joined,
+        &device,
+        0,
+    );
+    assert!(partly_void.is_ok_and(|merged| merged.is_void && merged.n_vocab == 7));
     let mut warm = good;
     warm.temperature = 2.0;
     assert_invalid(

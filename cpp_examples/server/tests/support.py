@@ -85,6 +85,7 @@ class Server:
             assert self.process.wait(30) == 0, (self.process.returncode, self.errors())
         finally:
             self.process.kill()
+            self.last_words = self.errors()
             self.log.close()
 
     def __enter__(self):

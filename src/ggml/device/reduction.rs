@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::graph::{Context, MAX_GRAPH_TENSORS, Tensor, check_context, check_supported};
 use super::logits::LogitsTensor;
 use super::store::{Store, download, upload};
-use super::summarise::{Figures, SHRINK};
+use super::summarise::{Figures, Inputs, SHRINK};
 use super::sys::*;
 use crate::error::ensure;
 use crate::memory::TryGrow;
@@ -17,7 +17,7 @@ const MAX_ROWS: usize = 4096;
 const MAX_TOKENS: usize = 1024;
 const MAX_RANKED: usize = 16;
 /// What `build` adds to a context at most.
-const N_TENSORS: usize = 80;
+const N_TENSORS: usize = 128;
 const _: () = assert!(N_TENSORS <= MAX_GRAPH_TENSORS);
 
 /// A reduction's sizes.
@@ -98,10 +98,18 @@ pub struct Reduced<'a> {
     pub is_void: bool,
 }
 
-#[derive(Clone, Debug)]
-struct Slot {
+#[derive(Clone, Debug, Default)]
+struct Request {
     ids: Vec<TokenId>,
+    /// 0 in one that was never sent.
     temperature: f32,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Slot {
+    next: Request,
+    /// What the device's outputs answer, whatever has been asked since.
+    sent: Request,
     entries: Range<usize>,
     figures: Figures,
 }
@@ -117,6 +125,7 @@ pub struct Reduction {
     inputs: Tensor,
     rows: Tensor,
     outputs: Tensor,
+    constants: [Tensor; 2],
     _store: Store,
     slots: Vec<Slot>,
     n_read: usize,
@@ -143,25 +152,29 @@ impl Reduction {
     ) -> Result<Self> {
         params.check()?;
         params.n_top = params.n_top.min(params.n_vocab);
-        let tensors = Context::new(3)?;
+        let tensors = Context::new(5)?;
+        let constants = [(); 2].map(|()| tensors.tensor(GGML_TYPE_F32, params.n_padded(), 1));
         let [inputs, rows, outputs] = [params.n_inputs(), params.n_vocab, params.n_outputs()]
             .map(|width| tensors.tensor(GGML_TYPE_F32, width, params.max_rows));
         let (mut slots, mut entries, mut staged) = (Vec::new(), Vec::new(), Vec::new());
-        let unused = Slot {
-            ids: Vec::new(),
-            temperature: 1.0,
-            entries: 0..0,
-            figures: Figures::default(),
-        };
-        slots.try_resize(params.max_rows, unused)?;
-        slots
-            .iter_mut()
-            .try_for_each(|slot| slot.ids.try_reset(params.n_ids))?;
+        slots.try_resize(params.max_rows, Slot::default())?;
+        for Slot { next, sent, .. } in &mut slots {
+            next.temperature = 1.0;
+            next.ids.try_reset(params.n_ids)?;
+            sent.ids.try_reset(params.n_ids)?;
+        }
+        let mut numbers = Vec::new();
+        numbers.try_reset(params.n_padded())?;
+        numbers.extend((0..params.n_padded()).map(|place| place as f32));
         entries.try_reset(params.max_rows * (params.n_top + params.n_ids))?;
         staged.try_reset(params.max_rows * params.n_outputs())?;
         // SAFETY: the caller's contract.
         unsafe {
             let _store = Store::new(tensors, kind)?;
+            upload(constants[0], 0, &numbers);
+            let padding = &mut numbers[params.n_vocab..];
+            padding.fill(f32::NEG_INFINITY);
+            upload(constants[1], 4 * params.n_vocab, padding);
             let traffic = Mutex::default();
             let reduction = Self {
                 params,
@@ -169,6 +182,7 @@ impl Reduction {
                 inputs,
                 rows,
                 outputs,
+                constants,
                 _store,
                 slots,
                 n_read: 0,
@@ -231,7 +245,15 @@ impl Reduction {
                 input(0, n_ids, GGML_TYPE_I32),
                 input(n_ids + 1, 1, GGML_TYPE_F32),
             );
-            let outputs = self.params.summarise(ctx, rows, ids, sharpness);
+            let [numbers, padding] = self.constants;
+            let inputs = Inputs {
+                rows,
+                ids,
+                sharpness,
+                numbers,
+                padding,
+            };
+            let outputs = self.params.summarise(ctx, self.kind, inputs)?;
 
             // Where a row goes is an input, since one graph may serve several parts of a batch.
             let places = ggml_reshape_1d(ctx, input(n_ids, 1, GGML_TYPE_I32), n_rows);
@@ -260,7 +282,7 @@ impl Reduction {
             temperature > 0.0 && temperature.is_finite(),
             "temperature is {temperature}; it must be finite and above 0"
         );
-        let slot = &mut self.slots[row];
+        let slot = &mut self.slots[row].next;
         slot.ids.clear();
         slot.ids.extend(ids);
         // Beyond these a product could be NaN, or give masked tokens weight.
@@ -272,15 +294,17 @@ impl Reduction {
     pub fn upload(&mut self, rows: Range<usize>) -> Result<()> {
         self.check_rows(rows.clone())?;
         self.staged.clear();
-        for (slot, row) in self.slots[rows.clone()].iter().zip(rows) {
-            let ids = slot
+        for (Slot { next, sent, .. }, row) in self.slots[rows.clone()].iter_mut().zip(rows) {
+            sent.ids.clone_from(&next.ids);
+            sent.temperature = next.temperature;
+            let ids = sent
                 .ids
                 .iter()
                 .map(|&id| id as f32)
                 .chain(std::iter::repeat(0.0));
             self.staged.extend(ids.take(self.params.n_ids));
             self.staged
-                .extend([row as f32, (SHRINK * slot.temperature).recip()]);
+                .extend([row as f32, (SHRINK * sent.temperature).recip()]);
         }
         // SAFETY: the tensor has room for `max_rows`.
         let n_bytes = unsafe { upload(self.inputs, 0, &self.staged) };
@@ -291,6 +315,12 @@ impl Reduction {
     /// Once the graphs have finished: gets the summaries of the first `n_rows`.
     pub fn read(&mut self, n_rows: usize) -> Result<()> {
         self.check_rows(0..n_rows)?;
+        for (slot, row) in self.slots.iter().zip(0..n_rows) {
+            ensure!(
+                slot.sent.temperature > 0.0,
+                "row {row} has never been uploaded"
+            );
+        }
         let width = self.params.n_outputs();
         self.staged.resize(n_rows * width, 0.0);
         // SAFETY: the tensor has room for `max_rows`.
@@ -298,9 +328,12 @@ impl Reduction {
         self.entries.clear();
         for (slot, outputs) in self.slots.iter_mut().zip(self.staged.chunks(width)) {
             let first = self.entries.len();
-            slot.figures =
-                self.params
-                    .unpack(outputs, &slot.ids, slot.temperature, &mut self.entries);
+            slot.figures = self.params.unpack(
+                outputs,
+                &slot.sent.ids,
+                slot.sent.temperature,
+                &mut self.entries,
+            );
             slot.entries = first..self.entries.len();
         }
         self.n_read = n_rows;
@@ -316,7 +349,7 @@ impl Reduction {
             entries: &self.entries[slot.entries.clone()],
             floor: slot.figures.floor,
             tail: slot.figures.tail,
-            temperature: slot.temperature,
+            temperature: slot.figures.temperature,
             tempered_tail: slot.figures.tempered_tail,
             is_void: slot.figures.is_void,
         })

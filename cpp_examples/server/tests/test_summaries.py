@@ -1,0 +1,48 @@
+"""Rows that are reduced where they lie give the replies that whole rows give."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import support
+from support import CAPITAL, CYCLE, EXACT, Server
+
+PARIS, THE = 7042, 260
+COMMON = {"n_probs": 5, "cache_prompt": False, "n_predict": 3}
+COMPLETIONS = [
+    {"prompt": CYCLE, "n_predict": 12, "temperature": 0.7, "seed": 1},
+    {"prompt": CAPITAL, "logit_bias": [[PARIS, False], [THE, -3]]},
+    {"prompt": CAPITAL, "logit_bias": [[40000, 100]], "temperature": 1, "seed": 2},
+]
+SCORING = {"prompt": CAPITAL, "echo": True, "logprobs": 2, "max_tokens": 1, "temperature": 0}
+
+
+def replies(server):
+    with ThreadPoolExecutor(2) as clients:
+        whole = list(clients.map(lambda body: server.complete(**COMMON | body), COMPLETIONS))
+    assert whole[0]["timings"]["draft_n_accepted"] > 0
+    scored = server.call("/v1/completions", SCORING | {"cache_prompt": False})
+    return [*(reply["completion_probabilities"] for reply in whole), scored["choices"]]
+
+
+class Summaries(support.ServerTest):
+    is_exact = True
+    flags = ("--draft", "lookup", "--parallel", "2", "--n-gpu-layers", "0", "--logits", "rows")
+    reducing = ("--logits", "summaries")
+    memory, tolerance = "host", 1e-4
+
+    def test_replies_equal_those_from_whole_rows(self):
+        flags = [*self.flags, *EXACT, *self.reducing]
+        with Server(*flags, model=os.environ["LOGITKIT_MODEL_F32"]) as server:
+            ours = replies(server)
+        log = re.search(r"(\d+) rows reduced in (\w+) memory, (\d+) fetched", server.last_words)
+        if not log and self.memory == "device":
+            support.skip("ggml has no device; `./run test gpu` provides one")
+        self.assertEqual((int(log[1]) > 20, log[2], log[3]), (True, self.memory, "0"))
+        self.assert_close(ours, replies(self.server), self.tolerance)
+
+        # The ban and the bias steer the draw, and the logprobs are still the model's own.
+        banned, biased = ours[1][0], ours[2][0]
+        self.assertEqual(banned["top_logprobs"][0]["id"], PARIS)
+        self.assertNotEqual(banned["id"], PARIS)
+        self.assertTrue(biased["id"] == 40000 and biased["logprob"] < -10)

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Tests and benchmarks on a ggml device. It uses the variables and functions of setup.sh.
+# shellcheck disable=SC2154
+
+# Builds llama.cpp with Vulkan, where it can. The other tests use the same build, with the device
+# hidden, so that llama.cpp is built once.
+need_vulkan() {
+    export GGML_VK_VISIBLE_DEVICES=
+    [[ -z ${LLAMA_PREFIX:-} ]] && command -v micromamba >/dev/null || return 0
+    need_cargo
+    need_packages build-essential cmake glslc libvulkan-dev
+    # Debian 12's headers are too old for ggml.
+    local headers=$cache/vulkan-headers
+    [[ -d $headers/include/vulkan ]] ||
+        micromamba create --quiet -y -p "$headers" -c conda-forge libvulkan-headers spirv-headers >&2
+    # Nothing is timed on this build, and it takes far longer at -O3.
+    CMAKE_PREFIX_PATH=$headers CMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG" need_llama vulkan
+}
+
+# Mesa's lavapipe is a Vulkan device in software. Debian 12's crashes now and then with two cores.
+test_on_lavapipe() {
+    local driver folder=$cache/lavapipe
+    driver=$folder/share/vulkan/icd.d/lvp_icd.$(uname -m).json
+    if [[ ! -f $driver ]]; then
+        if ! command -v micromamba >/dev/null; then
+            skip "the device tests need micromamba, to install lavapipe"
+            return
+        fi
+        micromamba create --quiet -y -p "$folder" -c conda-forge 'mesa-lavapipe>=26' >&2
+    fi
+    say "testing on Vulkan over lavapipe"
+    VK_DRIVER_FILES=$driver GGML_VK_VISIBLE_DEVICES=0 run_ctest -L gpu
+}
+
+test_gpu() {
+    need_vulkan
+    need_test_programs
+    test_on_lavapipe
+}
+
+cuda() {
+    command -v nvcc >/dev/null || [[ -n ${LLAMA_PREFIX:-} ]] ||
+        fail "nvcc is missing: install the CUDA toolkit, or name a llama.cpp with LLAMA_PREFIX"
+    need_cargo
+    need_packages build-essential cmake
+    need_llama cuda
+    local build=$build/cuda
+    need_test_programs
+    # With CI set, a test that finds no device fails.
+    CI=1 run_ctest -L gpu
+    printf '\nTimes are in microseconds.\nNAME OURS PEER RATIO\n'
+    "$build/gpu/bench_gpu"
+}
