@@ -78,7 +78,7 @@ lgk_sampler_params settings_of(const Task &task) {
     lgk_sampler_params sampler = task.settings();
     sampler.seed = 1;
     sampler.top_logprobs = 20;
-    sampler.max_tokens = 24;
+    sampler.max_tokens = 30;
     return sampler;
 }
 

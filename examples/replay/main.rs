@@ -52,7 +52,10 @@ fn run() -> Result<(), Box<dyn Error>> {
             }
             Some("--strategy") => params = preset(&value()?)?,
             Some("--no-memory") => shares = false,
-            Some("--help" | "-h") => return Ok(println!("{USAGE}")),
+            Some("--help" | "-h") => {
+                println!("{USAGE}");
+                return Ok(());
+            }
             Some(flag) if flag.starts_with("--") => return Err(USAGE.into()),
             _ if path.is_none() => path = Some(PathBuf::from(arg)),
             _ => return Err(USAGE.into()),

@@ -169,10 +169,9 @@ pub unsafe extern "C" fn lgk_ggml_reduction_upload(
     n_rows: usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
-    guard(|| {
-        unsafe { exclusive("reduction", reduction) }?
-            .reduction
-            .upload(first_row..first_row.saturating_add(n_rows))
+    guard(|| unsafe {
+        let rows = first_row..first_row.saturating_add(n_rows);
+        exclusive("reduction", reduction)?.reduction.upload(rows)
     })
 }
 
