@@ -72,7 +72,7 @@ need_kernel() {
     [[ ! -f $kernel ]] || return 0
     mkdir -p "$cache/linux"
     # The lists may name a version that has been withdrawn. Only root can renew them.
-    ((EUID != 0)) || apt-get update -qq >&2
+    ((EUID != 0)) || in_turn apt-get update -qq >&2
     local package
     package=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ { print $2 }')
     [[ -n $package ]] || return 1
@@ -124,18 +124,26 @@ run_ctest() {
 
 run_tests() {
     need_packages graphviz
+    # The emulators use one core, and so do many of the other steps.
+    local emulators='' log=$build/emulators.log
+    if can_emulate; then
+        mkdir -p "$build"
+        (test_neon; test_avx512) >"$log" 2>&1 &
+        emulators=$!
+        export LOGITKIT_LEVELS_ELSEWHERE=avx512,neon
+    fi
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
     need_test_programs
     need_real_rows
     run_ctest -LE gpu
     test_on_lavapipe
     test_exports
-    if can_emulate; then
-        LOGITKIT_LEVELS_ELSEWHERE=avx512,neon cargo test --quiet --locked --features ggml
-        test_neon
-        test_avx512
-    else
-        cargo test --quiet --locked --features ggml
+    cargo test --quiet --locked --features ggml
+    if [[ -n $emulators ]]; then
+        local status=0
+        wait "$emulators" || status=$?
+        cat "$log"
+        ((status == 0)) || fail "the tests under an emulator failed"
     fi
     say "all tests passed"
 }

@@ -16,6 +16,12 @@ need_cargo() {
     command -v cargo >/dev/null || fail "cargo is missing: install Rust 1.94 or later (https://rustup.rs)"
 }
 
+# Tests that run side by side may both install, and apt does not wait for its lock.
+in_turn() {
+    mkdir -p "$cache"
+    flock "$cache/apt.lock" "$@"
+}
+
 # Installs Debian packages if it may, and otherwise names them.
 need_packages() {
     if ! command -v dpkg-query >/dev/null; then
@@ -33,8 +39,8 @@ need_packages() {
         as_root=(sudo)
     fi
     say "installing ${missing[*]}"
-    "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    in_turn "${as_root[@]}" apt-get update -qq >&2
+    in_turn "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 

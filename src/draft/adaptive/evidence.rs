@@ -14,6 +14,9 @@ pub(super) const N_SHORT_LEVELS: usize = 3;
 /// Only the latest occurrences count. That bounds the time and follows changes of subject.
 pub(super) const N_SEEN: usize = 8;
 
+/// What followed one token further back says little, and each look at it would miss the cache.
+const UNIGRAM_RANGE: usize = 1 << 15;
+
 /// A longer match is no surer.
 pub(super) const MAX_MATCH: usize = 32;
 
@@ -134,6 +137,7 @@ impl Evidence {
         if self.n_levels == 0 {
             return longest;
         }
+        let horizon = text.len().saturating_sub(UNIGRAM_RANGE);
         // All the chains take each step together and without branches, so their misses overlap.
         for age in 0..N_SEEN {
             for level in self.levels() {
@@ -144,8 +148,10 @@ impl Evidence {
                 self.totals[level] += u8::from(*place > 0);
                 *place = index.before(*place, level);
             }
-            // A longer suffix has no more occurrences than the shortest.
-            if places[self.first_level] == 0 {
+            if places[0] < horizon {
+                places[0] = 0;
+            }
+            if places == [0; N_LEVELS] {
                 break;
             }
         }
