@@ -12,7 +12,7 @@ lint() {
     need_cargo
     need_packages build-essential cmake nlohmann-json3-dev clang-format shellcheck
     need_python tools/requirements.txt
-    need_llama
+    need_llama cpu
     say "linting"
     cargo fmt --all --check
     rustfmt --edition 2024 --check tools/llama/build.rs tools/llama/src/main.rs

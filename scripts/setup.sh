@@ -66,17 +66,18 @@ need_model() {
     "$venv/bin/python" tools/model/convert.py "$1" "$cache/smollm2" "$model"
 }
 
-# need_llama [vulkan|cuda] sets and exports $LLAMA_PREFIX, unless that is set.
+# need_llama cpu|vulkan|cuda sets and exports $LLAMA_PREFIX, unless that is set.
 need_llama() {
     [[ -z ${LLAMA_PREFIX:-} ]] || return 0
     need_packages libclang-dev
     # The build is for this CPU alone, and a cache may be shared with or moved to another.
     local cpu
     cpu=$(rustc --print cfg -C target-cpu=native | cksum | cut -d' ' -f1)
-    local folder=$cache/llama-$cpu${1:+-$1}
-    [[ -d $folder ]] || say "building llama.cpp${1:+ for $1}, once; it takes a few minutes"
+    local feature=${1#cpu}
+    local folder=$cache/llama-$cpu${feature:+-$feature}
+    [[ -d $folder ]] || say "building llama.cpp for $1, once; it takes a few minutes"
     LLAMA_PREFIX=$(RUSTFLAGS="-C target-cpu=native" cargo run --quiet --release --locked \
-        --manifest-path tools/llama/Cargo.toml --features "${1:-}" --target-dir "$folder")
+        --manifest-path tools/llama/Cargo.toml --features "$feature" --target-dir "$folder")
     export LLAMA_PREFIX
 }
 
@@ -85,7 +86,7 @@ build_examples() {
     need_cargo
     need_packages build-essential cmake nlohmann-json3-dev libclang-dev
     need_model q8_0
-    need_llama
+    need_llama cpu
     say "building logitkit and the examples"
     cmake -S cpp_examples -B "$build" --log-level=WARNING -U 'llama_*' -U 'ggml_*' -U 'GGML*' \
         -DCMAKE_PREFIX_PATH="$LLAMA_PREFIX" -DCMAKE_REQUIRE_FIND_PACKAGE_llama=ON \
