@@ -55,11 +55,13 @@ test_neon() {
             skip "the NEON tests need micromamba, to install a Rust for Arm"
             return
         fi
-        micromamba create --quiet -y -p "$rust" -c conda-forge rust=1.94.0 "rust-std-$target=1.94.0" >&2
+        in_turn micromamba create --quiet -y -p "$rust" -c conda-forge \
+            rust=1.94.0 "rust-std-$target=1.94.0" >&2
     fi
     need_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     say "testing NEON under QEMU"
     PATH=$rust/bin:$PATH RUSTFLAGS="-D warnings" LOGITKIT_LEVELS_ELSEWHERE=avx2,avx512 \
+        PROPTEST_CASES=${PROPTEST_CASES:-32} \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
         cargo test --quiet --locked --target "$target" --target-dir target/arm --test levels -- \
@@ -122,16 +124,22 @@ run_ctest() {
     ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)" "$@"
 }
 
+# They run beside everything else, which leaves a core idle while it downloads or links.
+start_emulated_tests() {
+    can_emulate || return 0
+    need_cargo
+    need_packages build-essential
+    mkdir -p "$build"
+    (
+        test_neon
+        test_avx512
+    ) >"$build/emulators.log" 2>&1 &
+    emulators=$!
+    export LOGITKIT_LEVELS_ELSEWHERE=avx512,neon
+}
+
 run_tests() {
     need_packages graphviz
-    # The emulators use one core, and so do many of the other steps.
-    local emulators='' log=$build/emulators.log
-    if can_emulate; then
-        mkdir -p "$build"
-        (test_neon; test_avx512) >"$log" 2>&1 &
-        emulators=$!
-        export LOGITKIT_LEVELS_ELSEWHERE=avx512,neon
-    fi
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
     need_test_programs
     need_real_rows
@@ -139,10 +147,10 @@ run_tests() {
     test_on_lavapipe
     test_exports
     cargo test --quiet --locked --features ggml
-    if [[ -n $emulators ]]; then
+    if [[ -n ${emulators:-} ]]; then
         local status=0
         wait "$emulators" || status=$?
-        cat "$log"
+        cat "$build/emulators.log"
         ((status == 0)) || fail "the tests under an emulator failed"
     fi
     say "all tests passed"

@@ -12,7 +12,8 @@ need_vulkan() {
     # Debian 12's headers are too old for ggml.
     local headers=$cache/vulkan-headers
     [[ -d $headers/include/vulkan ]] ||
-        micromamba create --quiet -y -p "$headers" -c conda-forge libvulkan-headers spirv-headers >&2
+        in_turn micromamba create --quiet -y -p "$headers" -c conda-forge \
+            libvulkan-headers spirv-headers >&2
     # Nothing is timed on this build, and it takes far longer at -O3.
     CMAKE_PREFIX_PATH=$headers CMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG" need_llama vulkan
 }
@@ -26,7 +27,8 @@ test_on_lavapipe() {
             skip "the device tests need micromamba, to install lavapipe"
             return
         fi
-        micromamba create --quiet -y -p "$folder" -c conda-forge 'mesa-lavapipe>=26' >&2
+        in_turn micromamba create --quiet -y -p "$folder" -c conda-forge \
+            'mesa-lavapipe>=26' >&2
     fi
     say "testing on Vulkan over lavapipe"
     VK_DRIVER_FILES=$driver GGML_VK_VISIBLE_DEVICES=0 run_ctest -L gpu

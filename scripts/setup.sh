@@ -16,10 +16,10 @@ need_cargo() {
     command -v cargo >/dev/null || fail "cargo is missing: install Rust 1.94 or later (https://rustup.rs)"
 }
 
-# Tests that run side by side may both install, and apt does not wait for its lock.
+# Steps that run side by side may both install, and apt does not wait for its lock.
 in_turn() {
     mkdir -p "$cache"
-    flock "$cache/apt.lock" "$@"
+    flock "$cache/install.lock" "$@"
 }
 
 # Installs Debian packages if it may, and otherwise names them.

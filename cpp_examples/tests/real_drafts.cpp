@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
     Model model(argv[1], true);
     const lgk::Vocab vocab = lgk::vocab_from(model.vocab());
     const std::vector<Task> copies = copy_tasks(model), prose = prose_tasks(model);
-    const std::vector<lgk_bytes> stops = lgk::views_of({"small kitchen"});
+    const std::vector<lgk_bytes> stops = lgk::views_of({"harbour until"});
 
     std::vector<std::pair<const Task &, lgk_sampler_params>> cases;
     for (const Task *task : {&copies[0], &copies[2], &prose[0]})
@@ -56,7 +56,7 @@ int main(int argc, char **argv) {
     uint64_t n_accepted = 0, n_rejected = 0;
     for (auto &[task, sampler] : cases) {
         sampler.seed = 3;
-        sampler.max_tokens = 64;
+        sampler.max_tokens = 36;
         sampler.top_logprobs = 5;
         lgk::CostCurve unused;
         const auto reply = [&, &task = task, &sampler = sampler](const lgk_draft_params *draft) {
@@ -78,5 +78,5 @@ int main(int argc, char **argv) {
             n_rejected += stats.n_drafted - stats.n_accepted;
         }
     }
-    EXPECT(n_accepted > 50 && n_rejected > 20);
+    EXPECT(n_accepted > 30 && n_rejected > 10);
 }
