@@ -75,12 +75,12 @@ fn all_nodes(
 ) {
     let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
     let peer = sparse.fastest_for_one(&weights.rows[0], &mut theirs);
-    trie.sum(&weights.rows[0], 1, LGK_TRIE_WEIGHTS, &mut ours);
+    trie.sum(&weights.rows[0], 1, LGK_TRIE_INPUT_WEIGHTS, &mut ours);
     peer.multiply(&weights.rows[0], &mut theirs);
     assert_agree(&ours, sparse.places.iter().map(|&place| &theirs[place]));
     session.compare(
         name,
-        || weights.pass(|row, _| trie.sum(row, 1, LGK_TRIE_WEIGHTS, &mut ours)),
+        || weights.pass(|row, _| trie.sum(row, 1, LGK_TRIE_INPUT_WEIGHTS, &mut ours)),
         || weights.pass(|row, _| peer.multiply(row, &mut theirs)),
     );
 }
@@ -90,13 +90,13 @@ fn from_logits(session: &mut Session, trie: &CTrie, sparse: &Sparse, logits: &[V
     let (mut ours, mut theirs) = (vec![0.0; trie.n_nodes()], vec![0.0; trie.n_nodes()]);
     let mut probabilities = softmax(&logits[0]);
     let peer = sparse.fastest_for_one(&probabilities, &mut theirs);
-    trie.sum(&logits[0], 1, LGK_TRIE_LOGITS, &mut ours);
+    trie.sum(&logits[0], 1, LGK_TRIE_INPUT_LOGITS, &mut ours);
     peer.multiply(&probabilities, &mut theirs);
     assert_agree(&ours, sparse.places.iter().map(|&place| &theirs[place]));
     let (logits, mut scanner) = (Workload::in_cache(logits.to_vec()), Scanner::new());
     session.compare(
         "all_nodes_from_logits",
-        || logits.pass(|row, _| trie.sum(row, 1, LGK_TRIE_LOGITS, &mut ours)),
+        || logits.pass(|row, _| trie.sum(row, 1, LGK_TRIE_INPUT_LOGITS, &mut ours)),
         || {
             logits.pass(|row, _| {
                 let scan = scanner.scan(row, Scale::Probability).unwrap();
@@ -116,14 +116,14 @@ fn batch(session: &mut Session, name: &str, trie: &CTrie, sparse: &Sparse, logit
     });
     let (mut ours, mut theirs) = (vec![0.0; BATCH * n_nodes], Array2::zeros((n_nodes, BATCH)));
     let peer = sparse.fastest_for_many(&columns, &mut theirs);
-    trie.sum(&weights, BATCH, LGK_TRIE_WEIGHTS, &mut ours);
+    trie.sum(&weights, BATCH, LGK_TRIE_INPUT_WEIGHTS, &mut ours);
     peer.multiply(&columns, &mut theirs);
     for (ours, theirs) in ours.chunks(n_nodes).zip(theirs.columns()) {
         assert_agree(ours, sparse.places.iter().map(|&place| &theirs[place]));
     }
     session.compare(
         name,
-        || time(|| trie.sum(&weights, BATCH, LGK_TRIE_WEIGHTS, &mut ours)) / BATCH as u32,
+        || time(|| trie.sum(&weights, BATCH, LGK_TRIE_INPUT_WEIGHTS, &mut ours)) / BATCH as u32,
         || time(|| peer.multiply(&columns, &mut theirs)) / BATCH as u32,
     );
 }
@@ -141,18 +141,29 @@ fn next_bytes(session: &mut Session, trie: &CTrie, o200k: &O200k, logits: &[Vec<
         .max_by_key(|prefix| sorted.starting_with(prefix).len());
     let widest = *widest.unwrap();
     let cases = [
-        ("next_byte", &real_prefixes[..], &rows, LGK_TRIE_WEIGHTS),
+        (
+            "next_byte",
+            &real_prefixes[..],
+            &rows,
+            LGK_TRIE_INPUT_WEIGHTS,
+        ),
         (
             "next_byte_from_logits",
             &real_prefixes,
             &logits,
-            LGK_TRIE_LOGITS,
+            LGK_TRIE_INPUT_LOGITS,
         ),
-        ("next_byte_widest", &[widest], &rows, LGK_TRIE_WEIGHTS),
-        ("next_byte_at_root", &[&[][..]], &rows, LGK_TRIE_WEIGHTS),
+        ("next_byte_widest", &[widest], &rows, LGK_TRIE_INPUT_WEIGHTS),
+        (
+            "next_byte_at_root",
+            &[&[][..]],
+            &rows,
+            LGK_TRIE_INPUT_WEIGHTS,
+        ),
     ];
     for (name, prefixes, rows, input) in cases {
-        let peer = |row: &[f32], prefix| sorted.next_bytes(row, input == LGK_TRIE_LOGITS, prefix);
+        let peer =
+            |row: &[f32], prefix| sorted.next_bytes(row, input == LGK_TRIE_INPUT_LOGITS, prefix);
         for prefix in prefixes {
             let row = &rows.rows[0];
             assert_agree(

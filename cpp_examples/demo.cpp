@@ -108,8 +108,8 @@ void print_times(const std::vector<Row> &rows, const int32_t *tokens) {
     std::printf("\nTop %zu and the chosen token's logprob, per row of %zu logits:\n", n_top,
                 rows[0].size());
     std::printf("  partial sort + expf %8.1f us\n", theirs);
-    std::printf("  logitkit, %-9s %8.1f us  (%.0fx faster)\n", lgk_simd_name(lgk_simd_current()),
-                ours, theirs / ours);
+    std::printf("  logitkit, %-9s %8.1f us  (%.0fx faster)\n",
+                lgk_simd_level_name(lgk_simd_get_level()), ours, theirs / ours);
 }
 
 // Tokens that came from a draft are underlined, or in brackets if there is no colour.
@@ -142,7 +142,7 @@ void show_drafting(Model &model, const lgk::Vocab &vocab) {
         std::fputs(printable(vocab.bytes(token), false).c_str(), stdout);
     const Timing with = generate(model, task.prompt, drafting, curve,
                                  [&](const lgk_step &step) { print_step(vocab, drafting, step); });
-    const lgk_draft_stats stats = drafting.stats();
+    const lgk_draft_stats stats = drafting.draft_stats();
     std::printf("%s\n\n  without drafts %6.1f tokens/s\n", colour_off().c_str(),
                 without.tokens_per_second());
     std::printf("  with drafts    %6.1f tokens/s  (speed-up %.2fx; %" PRIu64 " of %" PRIu64

@@ -68,6 +68,15 @@
 // As a seed: each sequence picks its own.
 #define LGK_RANDOM_SEED UINT64_MAX
 
+// The header's version. The library that a program runs with may be a later one.
+#define LGK_VERSION_MAJOR 1
+
+// It rises when something is added.
+#define LGK_VERSION_MINOR 0
+
+// It rises when something is mended.
+#define LGK_VERSION_PATCH 0
+
 // The most tokens that a row or a vocabulary may have.
 #define LGK_MAX_VOCAB 16777216
 
@@ -182,7 +191,7 @@ typedef struct lgk_trie lgk_trie;
 // lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
 // Every request that is accepted gets one answer, and a bad one fails alone.
 //
-// Threads: any number may use it at once. A forked child cannot use its parent's.
+// Threads: any number may use it at once, in any call but the free. A forked child cannot use its parent's.
 typedef struct lgk_trie_queue lgk_trie_queue;
 
 // An answer to come, and then its values.
@@ -296,7 +305,7 @@ typedef uint32_t lgk_token_kind;
 
 // A position that the host computed itself.
 typedef struct {
-    // Set by lgk_new_position_init.
+    // Set by lgk_host_position_init.
     size_t struct_size;
     // The chosen token. It may be among the alternatives too, with the same value.
     int32_t token;
@@ -318,7 +327,7 @@ typedef struct {
     const uint32_t *ranks;
     // NULL, or bytes for each. Where `data` is NULL, the vocabulary's are used.
     const lgk_bytes *bytes;
-} lgk_new_position;
+} lgk_host_position;
 
 // One position. Its pointers stay until the buffer is changed or freed.
 //
@@ -395,7 +404,7 @@ typedef uint32_t lgk_json_flags;
 
 // How to write JSON.
 typedef struct {
-    // Set by lgk_json_options_init.
+    // Set by lgk_json_params_init.
     size_t struct_size;
     // Default LGK_SHAPE_CHAT.
     lgk_json_shape shape;
@@ -404,7 +413,7 @@ typedef struct {
     // LGK_SHAPE_COMPLETIONS: the code points before the buffer's first position, such as those
     // of a prompt that is not echoed. It is the same for every range. Default 0.
     size_t text_offset;
-} lgk_json_options;
+} lgk_json_params;
 
 // The host's tokenizer. It writes the tokens of `text`, adding neither BOS nor a space, and
 // returns their number; or a negative one if it fails or they do not fit. It must not throw.
@@ -746,14 +755,14 @@ typedef struct {
 
 // How to build a trie. Set both spellings or neither; one is set if its `data` is not NULL.
 typedef struct {
-    // Set by lgk_trie_options_init.
+    // Set by lgk_trie_params_init.
     size_t struct_size;
     // The bytes of a token to respell, which then counts as EOS whatever its kind. Of several
     // with these bytes it is the first EOS, else the first special one, else the first.
     lgk_bytes old_eos;
     // The bytes to place it under. They are not empty, and no token has them.
     lgk_bytes new_eos;
-} lgk_trie_options;
+} lgk_trie_params;
 
 // A node's index among the values of lgk_trie_reduce. The numbering may change between versions
 // of the library, so ask the trie for it.
@@ -803,7 +812,7 @@ typedef uint32_t lgk_healing;
 
 // What lgk_trie_write_dot draws. The default is the whole trie, without masses.
 typedef struct {
-    // Set by lgk_trie_dot_options_init.
+    // Set by lgk_trie_dot_params_init.
     size_t struct_size;
     // The drawing starts at this prefix. Default empty.
     lgk_bytes prefix;
@@ -818,7 +827,7 @@ typedef struct {
     float min_mass;
     // Must be 0.
     uint32_t reserved;
-} lgk_trie_dot_options;
+} lgk_trie_dot_params;
 
 // The work for an lgk_trie_reduce_fn. Bad requests have been taken out, and logits have become
 // probabilities. Its pointers stay until that function returns.
@@ -841,17 +850,17 @@ typedef struct {
     uint32_t reserved;
 } lgk_trie_batch;
 
-// The host's backend. It writes every node's value for each row, and returns 0; any other number
-// fails those requests with LGK_BACKEND_FAILED, and the queue goes on. It runs on the worker, once
-// for a batch's sums and once for its maxima, if it has any. It must not throw.
-typedef int32_t (*lgk_trie_reduce_fn)(void *user_data, const lgk_trie_batch *batch);
+// The host's backend. It writes every node's value for each row. If it fails, so do those requests,
+// with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error, and the queue goes on. It runs
+// on the worker, once for a batch's sums and once for its maxima, and must not throw.
+typedef lgk_status (*lgk_trie_reduce_fn)(void *user_data, const lgk_trie_batch *batch);
 
 // Where a queue's batches are computed. The first two give the same values, bit for bit.
 typedef uint32_t lgk_trie_backend;
 
 // A queue's settings.
 typedef struct {
-    // Set by lgk_trie_queue_options_init.
+    // Set by lgk_trie_queue_params_init.
     size_t struct_size;
     // How many requests may wait, and so the largest batch. Default 64. Each takes a float for
     // every node, and the queue keeps up to this many such buffers for reuse.
@@ -866,7 +875,7 @@ typedef struct {
     lgk_trie_backend backend;
     // Must be 0.
     uint32_t reserved;
-} lgk_trie_queue_options;
+} lgk_trie_queue_params;
 
 // What a queue has done so far.
 typedef struct {
@@ -1129,16 +1138,16 @@ typedef void (*lgk_trie_answer_fn)(void *user_data,
 #define LGK_TRIE_NO_NODE 4294967295
 
 // Logits. A token's weight is its probability.
-#define LGK_TRIE_LOGITS 0
+#define LGK_TRIE_INPUT_LOGITS 0
 
 // Weights, which need not sum to 1. They cannot come as LGK_DTYPE_CANDIDATES.
-#define LGK_TRIE_WEIGHTS 1
+#define LGK_TRIE_INPUT_WEIGHTS 1
 
 // Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
-#define LGK_TRIE_SUM 0
+#define LGK_TRIE_REDUCE_SUM 0
 
 // Their maximum. Weights are anything but NaN.
-#define LGK_TRIE_MAX 1
+#define LGK_TRIE_REDUCE_MAX 1
 
 // Those that start with the prefix, and those of a byte or more that the prefix starts with.
 // After one of the second sort, the rest of the prefix is still to be healed.
@@ -1172,14 +1181,14 @@ void lgk_set_last_error(const char *message);
 const char *lgk_version(void);
 
 // The level in use: this CPU's best, unless another was forced.
-lgk_simd_level lgk_simd_current(void);
+lgk_simd_level lgk_simd_get_level(void);
 
 // A level's name, such as "avx2", or "unknown". The text is static.
-const char *lgk_simd_name(lgk_simd_level level);
+const char *lgk_simd_level_name(lgk_simd_level level);
 
 // Uses `level` in the whole process from now on, or gives LGK_UNSUPPORTED. It is meant for tests
 // and benchmarks, and is safe while other threads work.
-lgk_status lgk_simd_force(lgk_simd_level level);
+lgk_status lgk_simd_set_level(lgk_simd_level level);
 
 // Sets the defaults.
 lgk_status lgk_rows_init(lgk_rows *rows, size_t struct_size);
@@ -1240,13 +1249,13 @@ lgk_status lgk_vocab_new(const lgk_bytes *tokens,
 void lgk_vocab_free(lgk_vocab *vocab);
 
 // The number of tokens, or 0 for NULL.
-size_t lgk_vocab_size(const lgk_vocab *vocab);
+size_t lgk_vocab_n_tokens(const lgk_vocab *vocab);
 
 // Gives a token's bytes, which stay until `vocab` is freed, and its kind. Either may be NULL.
-lgk_status lgk_vocab_get(const lgk_vocab *vocab,
-                         int32_t id,
-                         lgk_bytes *bytes,
-                         lgk_token_kind *kind);
+lgk_status lgk_vocab_get_token(const lgk_vocab *vocab,
+                               int32_t id,
+                               lgk_bytes *bytes,
+                               lgk_token_kind *kind);
 
 // Makes an empty buffer, as a sampled reply starts. `scale` is LGK_SCALE_LOGPROB or
 // LGK_SCALE_LOGIT; JSON derives probabilities from logprobs.
@@ -1300,13 +1309,13 @@ lgk_status lgk_logprobs_record_prompt(lgk_logprobs *logprobs,
                                       const lgk_pool *pool);
 
 // Sets every field to zero.
-lgk_status lgk_new_position_init(lgk_new_position *position, size_t struct_size);
+lgk_status lgk_host_position_init(lgk_host_position *position, size_t struct_size);
 
 // Appends a copy of a position.
-lgk_status lgk_logprobs_append(lgk_logprobs *logprobs, const lgk_new_position *position);
+lgk_status lgk_logprobs_append(lgk_logprobs *logprobs, const lgk_host_position *position);
 
 // Appends a position that has a token, or LGK_MEDIA_TOKEN, but no values. `token_bytes` is as in
-// lgk_new_position.
+// lgk_host_position.
 lgk_status lgk_logprobs_append_empty(lgk_logprobs *logprobs,
                                      int32_t token,
                                      const lgk_bytes *token_bytes);
@@ -1328,10 +1337,12 @@ lgk_status lgk_logprobs_arrays_init(lgk_logprobs_arrays *arrays, size_t struct_s
 lgk_status lgk_logprobs_stats_init(lgk_logprobs_stats *stats, size_t struct_size);
 
 // The number of positions, or 0 for NULL.
-size_t lgk_logprobs_size(const lgk_logprobs *logprobs);
+size_t lgk_logprobs_n_positions(const lgk_logprobs *logprobs);
 
 // Gives one position. A negative index counts from the end.
-lgk_status lgk_logprobs_get(const lgk_logprobs *logprobs, ptrdiff_t index, lgk_position *position);
+lgk_status lgk_logprobs_get_position(const lgk_logprobs *logprobs,
+                                     ptrdiff_t index,
+                                     lgk_position *position);
 
 // Gives the bytes that were appended with an entry of a position, or with its chosen token if
 // `entry` is -1. `data` is NULL if none were. They stay until the buffer is changed or freed.
@@ -1347,10 +1358,10 @@ lgk_status lgk_logprobs_get_arrays(const lgk_logprobs *logprobs, lgk_logprobs_ar
 lgk_status lgk_logprobs_get_stats(const lgk_logprobs *logprobs, lgk_logprobs_stats *stats);
 
 // Sets the defaults.
-lgk_status lgk_json_options_init(lgk_json_options *options, size_t struct_size);
+lgk_status lgk_json_params_init(lgk_json_params *params, size_t struct_size);
 
 // Writes the positions [start, end) as JSON: always valid UTF-8, and not NUL-terminated. `end`
-// may be LGK_END, and NULL `options` has the defaults. `vocab` may be NULL if every token was
+// may be LGK_END, and NULL `params` has the defaults. `vocab` may be NULL if every token was
 // appended with its bytes.
 //
 // `size` receives the JSON's length, also on LGK_BUFFER_TOO_SMALL, which leaves `json` alone.
@@ -1358,7 +1369,7 @@ lgk_status lgk_logprobs_write_json(const lgk_logprobs *logprobs,
                                    size_t start,
                                    size_t end,
                                    const lgk_vocab *vocab,
-                                   const lgk_json_options *options,
+                                   const lgk_json_params *params,
                                    char *json,
                                    size_t capacity,
                                    size_t *size);
@@ -1388,7 +1399,7 @@ lgk_status lgk_bias_prefer(lgk_bias *bias, int32_t id);
 lgk_status lgk_bias_ban(lgk_bias *bias, int32_t id);
 
 // Gives a token's bias, which is 0 if it has none.
-lgk_status lgk_bias_get(const lgk_bias *bias, int32_t id, float *amount);
+lgk_status lgk_bias_get_amount(const lgk_bias *bias, int32_t id, float *amount);
 
 // Adds the bias to a row in place.
 lgk_status lgk_bias_apply(const lgk_bias *bias, float *logits, size_t n_vocab);
@@ -1420,12 +1431,12 @@ lgk_status lgk_bad_words_add_text(lgk_bad_words *bad_words,
 
 // Writes the tokens that may not follow `output`, ascending. `n_banned` receives their number,
 // also on LGK_BUFFER_TOO_SMALL.
-lgk_status lgk_bad_words_banned_after(const lgk_bad_words *bad_words,
-                                      const int32_t *output,
-                                      size_t n_output,
-                                      int32_t *banned,
-                                      size_t capacity,
-                                      size_t *n_banned);
+lgk_status lgk_bad_words_get_banned(const lgk_bad_words *bad_words,
+                                    const int32_t *output,
+                                    size_t n_output,
+                                    int32_t *banned,
+                                    size_t capacity,
+                                    size_t *n_banned);
 
 // Masks those tokens in a row, in place.
 lgk_status lgk_bad_words_apply(const lgk_bad_words *bad_words,
@@ -1620,7 +1631,9 @@ lgk_status lgk_cost_curve_reset(lgk_cost_curve *curve);
 lgk_status lgk_cost_curve_report(lgk_cost_curve *curve, size_t n_rows, double seconds);
 
 // Gives the time expected for a step, as a multiple of that of one row.
-lgk_status lgk_cost_curve_get(const lgk_cost_curve *curve, size_t n_rows, double *relative_cost);
+lgk_status lgk_cost_curve_get_cost(const lgk_cost_curve *curve,
+                                   size_t n_rows,
+                                   double *relative_cost);
 
 // Sets the defaults.
 lgk_status lgk_draft_params_init(lgk_draft_params *params, size_t struct_size);
@@ -1746,9 +1759,9 @@ lgk_status lgk_sequence_add_prompt(lgk_sequence *sequence, const int32_t *tokens
 
 // Records the prompt's raw logprobs ahead of the output's, from its rows in consecutive batches,
 // as lgk_logprobs_record_prompt does. Once begun, it has to be finished before the first step.
-lgk_status lgk_sequence_score_prompt(lgk_sequence *sequence,
-                                     const lgk_rows *rows,
-                                     const lgk_pool *pool);
+lgk_status lgk_sequence_record_prompt(lgk_sequence *sequence,
+                                      const lgk_rows *rows,
+                                      const lgk_pool *pool);
 
 // Goes back to just after the context's first `n_tokens`: penalties, Mirostat, text, stops,
 // logprobs and finish. The same rows then give the same reply again.
@@ -1833,10 +1846,10 @@ lgk_status lgk_sequence_get_text(const lgk_sequence *sequence, lgk_bytes *text);
 lgk_status lgk_sequence_get_state(const lgk_sequence *sequence, lgk_sampler_state *state);
 
 // Says what the latest draft rests on.
-lgk_status lgk_sequence_get_match(const lgk_sequence *sequence, lgk_draft_match *found);
+lgk_status lgk_sequence_get_draft_match(const lgk_sequence *sequence, lgk_draft_match *found);
 
 // Says how drafts have fared.
-lgk_status lgk_sequence_get_stats(const lgk_sequence *sequence, lgk_draft_stats *stats);
+lgk_status lgk_sequence_get_draft_stats(const lgk_sequence *sequence, lgk_draft_stats *stats);
 
 // lgk_sampler_get_needs for a sequence.
 lgk_status lgk_sequence_get_needs(const lgk_sequence *sequence,
@@ -1847,10 +1860,10 @@ lgk_status lgk_sequence_get_needs(const lgk_sequence *sequence,
                                   float *temperature);
 
 // Sets the defaults.
-lgk_status lgk_trie_options_init(lgk_trie_options *options, size_t struct_size);
+lgk_status lgk_trie_params_init(lgk_trie_params *params, size_t struct_size);
 
-// Builds the trie. NULL `options` has the defaults.
-lgk_status lgk_trie_new(const lgk_vocab *vocab, const lgk_trie_options *options, lgk_trie **trie);
+// Builds the trie. NULL `params` has the defaults.
+lgk_status lgk_trie_new(const lgk_vocab *vocab, const lgk_trie_params *params, lgk_trie **trie);
 
 // Frees the handle. Queues that were made from it keep working.
 void lgk_trie_free(lgk_trie *trie);
@@ -1872,21 +1885,21 @@ lgk_status lgk_trie_find(const lgk_trie *trie,
                          lgk_trie_node *node);
 
 // Gives a token's leaf.
-lgk_status lgk_trie_leaf(const lgk_trie *trie, int32_t id, lgk_trie_node *leaf);
+lgk_status lgk_trie_get_leaf(const lgk_trie *trie, int32_t id, lgk_trie_node *leaf);
 
 // Gives the node of this one's prefix followed by `byte`, or LGK_TRIE_NO_NODE.
-lgk_status lgk_trie_child(const lgk_trie *trie,
-                          lgk_trie_node node,
-                          uint8_t byte,
-                          lgk_trie_node *child);
+lgk_status lgk_trie_get_child(const lgk_trie *trie,
+                              lgk_trie_node node,
+                              uint8_t byte,
+                              lgk_trie_node *child);
 
 // Lists a node's children: leaves in order of token id, and then longer prefixes in order of
 // their last byte. `n_children` is set even if they do not fit.
-lgk_status lgk_trie_children(const lgk_trie *trie,
-                             lgk_trie_node node,
-                             lgk_trie_node *children,
-                             size_t capacity,
-                             size_t *n_children);
+lgk_status lgk_trie_get_children(const lgk_trie *trie,
+                                 lgk_trie_node node,
+                                 lgk_trie_node *children,
+                                 size_t capacity,
+                                 size_t *n_children);
 
 // Gives a node's prefix, parent, token and counts.
 lgk_status lgk_trie_get_node(const lgk_trie *trie, lgk_trie_node node, lgk_trie_node_info *info);
@@ -1911,7 +1924,7 @@ lgk_status lgk_next_bytes_init(lgk_next_bytes *next, size_t struct_size);
 // Sums one row's weights of the tokens that start with `prefix`, which gives 0 if none does. Of
 // weights, only those are read and checked. Logits take one pass over the row, for the normaliser.
 lgk_status lgk_trie_prefix_mass(const lgk_trie *trie,
-                                const lgk_rows *row,
+                                const lgk_rows *rows,
                                 lgk_trie_input input,
                                 const char *prefix,
                                 size_t prefix_size,
@@ -1921,7 +1934,7 @@ lgk_status lgk_trie_prefix_mass(const lgk_trie *trie,
 // tokens that start with it are read and checked, so logits give a precise answer however
 // unlikely the prefix is. A row of candidates is read whole.
 lgk_status lgk_trie_next_bytes(const lgk_trie *trie,
-                               const lgk_rows *row,
+                               const lgk_rows *rows,
                                lgk_trie_input input,
                                const char *prefix,
                                size_t prefix_size,
@@ -1952,25 +1965,25 @@ lgk_status lgk_trie_write_reachability(const lgk_trie *trie,
                                        size_t *n_ones);
 
 // Sets the defaults.
-lgk_status lgk_trie_dot_options_init(lgk_trie_dot_options *options, size_t struct_size);
+lgk_status lgk_trie_dot_params_init(lgk_trie_dot_params *params, size_t struct_size);
 
-// Draws the trie in Graphviz's DOT language, as UTF-8 without a final NUL. NULL `options` has the
+// Draws the trie in Graphviz's DOT language, as UTF-8 without a final NUL. NULL `params` has the
 // defaults. `size` is set even if the text does not fit.
 lgk_status lgk_trie_write_dot(const lgk_trie *trie,
-                              const lgk_trie_dot_options *options,
+                              const lgk_trie_dot_params *params,
                               char *text,
                               size_t capacity,
                               size_t *size);
 
 // Sets the defaults.
-lgk_status lgk_trie_queue_options_init(lgk_trie_queue_options *options, size_t struct_size);
+lgk_status lgk_trie_queue_params_init(lgk_trie_queue_params *params, size_t struct_size);
 
 // Readies the struct to be filled in.
 lgk_status lgk_trie_queue_stats_init(lgk_trie_queue_stats *stats, size_t struct_size);
 
-// Starts the worker, and the backend's threads. NULL `options` has the defaults.
+// Starts the worker, and the backend's threads. NULL `params` has the defaults.
 lgk_status lgk_trie_queue_new(const lgk_trie *trie,
-                              const lgk_trie_queue_options *options,
+                              const lgk_trie_queue_params *params,
                               lgk_trie_queue **queue);
 
 // Shuts the queue down and frees it. Its requests keep their answers.
@@ -1978,20 +1991,20 @@ void lgk_trie_queue_free(lgk_trie_queue *queue);
 
 // Refuses new requests with LGK_QUEUE_CLOSED, and returns once every accepted one has its answer
 // and the threads have ended. From a callback it returns at once, and the rest follows.
-lgk_status lgk_trie_queue_shutdown(const lgk_trie_queue *queue);
+lgk_status lgk_trie_queue_shutdown(lgk_trie_queue *queue);
 
 // Copies one row and returns at once, with a request to wait for or poll. LGK_QUEUE_FULL,
 // LGK_QUEUE_CLOSED and a row of the wrong shape fail here; a bad value fails the request.
-lgk_status lgk_trie_queue_submit(const lgk_trie_queue *queue,
-                                 const lgk_rows *row,
+lgk_status lgk_trie_queue_submit(lgk_trie_queue *queue,
+                                 const lgk_rows *rows,
                                  lgk_trie_input input,
                                  lgk_trie_reduction reduction,
                                  lgk_trie_request **request);
 
 // lgk_trie_queue_submit with a callback in place of a request. It is called once if this returns
 // LGK_OK, perhaps before that, and otherwise never. `user_data` is kept until then.
-lgk_status lgk_trie_queue_submit_callback(const lgk_trie_queue *queue,
-                                          const lgk_rows *row,
+lgk_status lgk_trie_queue_submit_callback(lgk_trie_queue *queue,
+                                          const lgk_rows *rows,
                                           lgk_trie_input input,
                                           lgk_trie_reduction reduction,
                                           lgk_trie_answer_fn callback,

@@ -94,12 +94,12 @@ public:
     }
 
     // The settings of a queue that sums on this device.
-    lgk_trie_queue_options queue_options() {
-        lgk_trie_queue_options options = defaults(lgk_trie_queue_options_init);
-        options.backend = LGK_TRIE_BACKEND_CUSTOM;
-        options.reduce = lgk_ggml_trie_reduce;
-        options.user_data = get();
-        return options;
+    lgk_trie_queue_params queue_params() {
+        lgk_trie_queue_params params = defaults(lgk_trie_queue_params_init);
+        params.backend = LGK_TRIE_BACKEND_CUSTOM;
+        params.reduce = lgk_ggml_trie_reduce;
+        params.user_data = get();
+        return params;
     }
 };
 

@@ -47,7 +47,7 @@ pub use draft::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use logprobs::{
-    Arrays, JsonOptions, JsonShape, Logprobs, MAX_ENTRIES, NewPosition, Position, Stats,
+    Arrays, HostPosition, JsonParams, JsonShape, Logprobs, MAX_ENTRIES, Position, Stats,
 };
 pub use probs::{
     Candidate, Fetch, Logit, MAX_ROWS, MAX_THREADS, Pool, Query, Row, RowError, Rows, Scale, Scan,

@@ -71,9 +71,9 @@ pub fn compare(session: &mut Session, real: &Real, chosen: &[i32]) {
         ("json_llama", LGK_SHAPE_LLAMA),
         ("json_llama_classic", LGK_SHAPE_LLAMA_CLASSIC),
     ] {
-        let options = lgk_json_options {
+        let params = lgk_json_params {
             shape,
-            ..defaults(lgk_json_options_init)
+            ..defaults(lgk_json_params_init)
         };
         let ours = |text: &mut [u8]| {
             let (json, capacity, mut size) = (text.as_mut_ptr().cast(), text.len(), 0);
@@ -84,7 +84,7 @@ pub fn compare(session: &mut Session, real: &Real, chosen: &[i32]) {
                     0,
                     usize::MAX,
                     vocab,
-                    &options,
+                    &params,
                     json,
                     capacity,
                     &mut size,

@@ -67,7 +67,7 @@ impl CTrie {
                 self.0,
                 &rows,
                 input,
-                LGK_TRIE_SUM,
+                LGK_TRIE_REDUCE_SUM,
                 null(),
                 sums,
                 capacity,

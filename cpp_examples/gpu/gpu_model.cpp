@@ -53,7 +53,7 @@ struct Run {
             model.decode({tokens, tokens + n}, echo ? n : 1);
             if (echo)
                 with_rows(ours, whole,
-                          [](auto &one, const lgk_rows &rows) { one.score_prompt(rows); });
+                          [](auto &one, const lgk_rows &rows) { one.record_prompt(rows); });
         }
         for (llama_token last = task.prompt.back(); ours.finish() == LGK_FINISH_NONE;) {
             std::vector<llama_token> draft = ours.draft(backend.max_rows() - 1), batch{last};
@@ -69,7 +69,7 @@ struct Run {
         }
         expect_same(ours.logprobs(), whole.logprobs());
         EXPECT(ours.text() == whole.text() && ours.finish() == whole.finish());
-        n_accepted += ours.stats().n_accepted;
+        n_accepted += ours.draft_stats().n_accepted;
         return ours;
     }
 };

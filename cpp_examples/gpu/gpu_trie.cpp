@@ -37,17 +37,17 @@ void check(Device &device, const lgk::Vocab &vocab) {
     EXPECT_THROWS(on_device.build(context, ggml_new_tensor_1d(context, GGML_TYPE_F16, n_tokens)),
                   LGK_INVALID_ARGUMENT, "must be f32");
 
-    const lgk::TrieQueue queue(trie, on_device.queue_options());
+    lgk::TrieQueue queue(trie, on_device.queue_params());
     const auto row = [&](size_t index) { return lgk::rows(&weights[index * n_tokens], n_tokens); };
     std::vector<lgk::TrieRequest> sums;
     for (size_t index = 0; index < n_rows; index++)
-        sums.push_back(queue.submit(row(index), LGK_TRIE_WEIGHTS, LGK_TRIE_SUM));
-    lgk::TrieRequest maxima = queue.submit(row(0), LGK_TRIE_WEIGHTS, LGK_TRIE_MAX);
+        sums.push_back(queue.submit(row(index), LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_SUM));
+    lgk::TrieRequest maxima = queue.submit(row(0), LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_MAX);
     for (size_t index = 0; index < n_rows; index++)
         expect_sums(trie, &weights[index * n_tokens], sums[index].wait().data());
     const lgk_rows first = row(0);
-    EXPECT_OK(lgk_trie_reduce(trie.get(), &first, LGK_TRIE_WEIGHTS, LGK_TRIE_MAX, nullptr,
-                              masses.data(), n_nodes, nullptr));
+    EXPECT_OK(lgk_trie_reduce(trie.get(), &first, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_MAX,
+                              nullptr, masses.data(), n_nodes, nullptr));
     EXPECT(std::equal(masses.begin(), masses.begin() + n_nodes, maxima.wait().data()));
 }
 

@@ -66,7 +66,8 @@ void Choice::begin(const lgk_rows &row) {
 }
 
 size_t Choice::step(lgk::Span<int32_t> draft, const lgk_rows &rows) {
-    const bool is_predicted = !draft.empty() && sequence_.match().source == LGK_SOURCE_REFERENCE;
+    const bool is_predicted =
+        !draft.empty() && sequence_.draft_match().source == LGK_SOURCE_REFERENCE;
     const lgk_step step = sequence_.step(draft, rows);
     if (step.finish == LGK_FINISH_ERROR)
         throw explain(step, request_);
@@ -98,9 +99,9 @@ Update Choice::update(std::string text) const {
 }
 
 Json Choice::logprobs(size_t start, size_t end) const {
-    lgk_json_options options = *request_.logprobs;
-    options.text_offset = text_offset_;
-    return Json::raw(sequence_.logprobs().json(vocab_.get(), options, start, end));
+    lgk_json_params params = *request_.logprobs;
+    params.text_offset = text_offset_;
+    return Json::raw(sequence_.logprobs().json(vocab_.get(), params, start, end));
 }
 
 // Front ends read one token from an event, so a step's text is shared out among its tokens.

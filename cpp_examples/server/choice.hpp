@@ -23,7 +23,7 @@ public:
     bool scores_prompt() const { return is_first() && request_.echo && request_.logprobs; }
 
     void set_cached(size_t n_tokens) { counts_.n_cached = n_tokens; }
-    void score_prompt(const lgk_rows &rows) { sequence_.score_prompt(rows); }
+    void record_prompt(const lgk_rows &rows) { sequence_.record_prompt(rows); }
     // Takes the row of the prompt's last token.
     void begin(const lgk_rows &row);
     // Returns how many tokens the KV cache is to keep.

@@ -197,7 +197,7 @@ void Engine::read_rows(const Part &part) {
     if (choice.is_generating())
         return decoder_.keep(choice.slot(), choice.step(part.draft, rows));
     if (choice.scores_prompt())
-        choice.score_prompt(rows);
+        choice.record_prompt(rows);
     if (decoder_.cached(choice.slot()).size() == choice.prompt().size())
         choice.begin(lgk::slice(rows, rows.n_rows - 1, 1));
 }

@@ -100,7 +100,7 @@ static void memory_and_curve(void) {
     EXPECT_INVALID(lgk_cost_curve_report(curve, 0, 1), "n_rows is 0");
     EXPECT_OK(lgk_cost_curve_report(curve, 1, 0.010));
     EXPECT_OK(lgk_cost_curve_report(curve, 9, 0.011));
-    EXPECT_OK(lgk_cost_curve_get(curve, 9, &cost));
+    EXPECT_OK(lgk_cost_curve_get_cost(curve, 9, &cost));
     EXPECT_NEAR(cost, 1.1);
 
     params.memory = memory;

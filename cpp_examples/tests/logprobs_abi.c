@@ -12,16 +12,16 @@ static lgk_vocab *make_vocab(void) {
     EXPECT_INVALID(lgk_vocab_new(&lost, NULL, 1, &vocab), "token 0: data is NULL");
     EXPECT_INVALID(lgk_vocab_new(NULL, NULL, 4, &vocab), "tokens is NULL");
     EXPECT_INVALID(lgk_vocab_new(NULL, NULL, 0, &vocab), "at least one token");
-    EXPECT(vocab == NULL && lgk_vocab_size(NULL) == 0);
+    EXPECT(vocab == NULL && lgk_vocab_n_tokens(NULL) == 0);
     kinds[2] = LGK_TOKEN_SPECIAL;
     EXPECT_OK(lgk_vocab_new(tokens, kinds, 4, &vocab));
 
     lgk_bytes bytes;
     lgk_token_kind kind;
-    EXPECT_OK(lgk_vocab_get(vocab, 3, &bytes, &kind));
-    EXPECT(lgk_vocab_size(vocab) == 4 && kind == LGK_TOKEN_EOS && bytes.size == 4);
+    EXPECT_OK(lgk_vocab_get_token(vocab, 3, &bytes, &kind));
+    EXPECT(lgk_vocab_n_tokens(vocab) == 4 && kind == LGK_TOKEN_EOS && bytes.size == 4);
     EXPECT(memcmp(bytes.data, "</s>", 4) == 0);
-    EXPECT_INVALID(lgk_vocab_get(vocab, 4, &bytes, NULL), "token id 4");
+    EXPECT_INVALID(lgk_vocab_get_token(vocab, 4, &bytes, NULL), "token id 4");
     return vocab;
 }
 
@@ -49,13 +49,14 @@ static lgk_logprobs *make_buffer(void) {
 
 static void reading(const lgk_logprobs *buffer) {
     DEFAULTS(lgk_position, position);
-    EXPECT_OK(lgk_logprobs_get(buffer, -1, &position));
+    EXPECT_OK(lgk_logprobs_get_position(buffer, -1, &position));
     EXPECT(position.token == 3 && position.n_entries == 3 && position.n_listed == 2);
     EXPECT(position.chosen_index == 2 && position.ids[2] == 3 && position.ranks[2] == 4);
     EXPECT_NEAR(position.logprobs[2], -3.4402);
-    EXPECT_OK(lgk_logprobs_get(buffer, 0, &position));
+    EXPECT_OK(lgk_logprobs_get_position(buffer, 0, &position));
     EXPECT(position.chosen_index == -1 && position.n_entries == 0);
-    EXPECT_INVALID(lgk_logprobs_get(buffer, PTRDIFF_MIN, &position), "outside the 4 positions");
+    EXPECT_INVALID(lgk_logprobs_get_position(buffer, PTRDIFF_MIN, &position),
+                   "outside the 4 positions");
 
     DEFAULTS(lgk_logprobs_arrays, arrays);
     EXPECT_OK(lgk_logprobs_get_arrays(buffer, &arrays));
@@ -76,14 +77,14 @@ static void cutting(const lgk_logprobs *buffer) {
     EXPECT_OK(lgk_logprobs_extend(copy, copy, 1, LGK_END));
     EXPECT_INVALID(lgk_logprobs_slice(copy, 5, 4, &slice), "[5, 4) is not a range");
     EXPECT_OK(lgk_logprobs_slice(copy, 4, 6, &slice));
-    EXPECT(lgk_logprobs_size(copy) == 7 && lgk_logprobs_size(slice) == 2);
+    EXPECT(lgk_logprobs_n_positions(copy) == 7 && lgk_logprobs_n_positions(slice) == 2);
     EXPECT_OK(lgk_logprobs_truncate(copy, 1));
     EXPECT_OK(lgk_logprobs_extend(copy, slice, 0, LGK_END));
     lgk_logprobs_free(slice);
     EXPECT_OK(lgk_logprobs_extend(copy, buffer, 3, 4));
     reading(copy);
     EXPECT_OK(lgk_logprobs_reset(copy));
-    EXPECT(lgk_logprobs_size(copy) == 0 && lgk_logprobs_size(NULL) == 0);
+    EXPECT(lgk_logprobs_n_positions(copy) == 0 && lgk_logprobs_n_positions(NULL) == 0);
     lgk_logprobs_free(copy);
 }
 
@@ -92,7 +93,7 @@ static void appending(const lgk_vocab *vocab) {
     const int32_t ids[] = {0, 1};
     const uint32_t ranks[] = {1, 2};
     float values[] = {-0.5f, NAN};
-    DEFAULTS(lgk_new_position, position);
+    DEFAULTS(lgk_host_position, position);
     position.token = 2;
     position.logprob = -INFINITY;
     position.token_bytes = &own;
@@ -116,12 +117,12 @@ static void appending(const lgk_vocab *vocab) {
     EXPECT(bytes.data == NULL);
     EXPECT_INVALID(lgk_logprobs_get_bytes(buffer, 1, 3, &bytes), "entry 3");
 
-    DEFAULTS(lgk_json_options, options);
-    options.shape = LGK_SHAPE_COMPLETIONS;
-    options.text_offset = 5;
+    DEFAULTS(lgk_json_params, params);
+    params.shape = LGK_SHAPE_COMPLETIONS;
+    params.text_offset = 5;
     char json[256] = "";
     size_t size;
-    EXPECT_OK(lgk_logprobs_write_json(buffer, 1, 2, vocab, &options, json, sizeof json, &size));
+    EXPECT_OK(lgk_logprobs_write_json(buffer, 1, 2, vocab, &params, json, sizeof json, &size));
     EXPECT(strcmp(json, "{\"tokens\":[\"own\"],\"token_logprobs\":[-9999.0],\"top_logprobs\":"
                         "[{\"a\":-0.5,\"\":-1.5,\"own\":-9999.0}],\"text_offset\":[5]}") == 0);
     lgk_logprobs_free(buffer);
@@ -139,15 +140,15 @@ static void a_short_buffer_gets_the_size_it_needs(const lgk_logprobs *buffer,
     EXPECT_OK(lgk_logprobs_write_json(buffer, 0, LGK_END, vocab, NULL, json, needed, &size));
     EXPECT(strlen(json) == needed && strstr(json, "\"token\":\"b\\u0000\",\"bytes\":[98,0]"));
 
-    DEFAULTS(lgk_json_options, options);
-    options.flags = LGK_JSON_KEEP_EOS;
-    EXPECT_OK(lgk_logprobs_write_json(buffer, 3, 4, vocab, &options, json, needed, &size));
+    DEFAULTS(lgk_json_params, params);
+    params.flags = LGK_JSON_KEEP_EOS;
+    EXPECT_OK(lgk_logprobs_write_json(buffer, 3, 4, vocab, &params, json, needed, &size));
     EXPECT(strncmp(json, "{\"content\":[{\"id\":3,", 20) == 0);
-    options.flags = 32;
-    EXPECT_INVALID(lgk_logprobs_write_json(buffer, 0, 1, vocab, &options, json, 9, &size), "flags");
-    options.flags = 0;
-    options.shape = 4;
-    EXPECT_INVALID(lgk_logprobs_write_json(buffer, 0, 1, vocab, &options, json, 9, &size), "shape");
+    params.flags = 32;
+    EXPECT_INVALID(lgk_logprobs_write_json(buffer, 0, 1, vocab, &params, json, 9, &size), "flags");
+    params.flags = 0;
+    params.shape = 4;
+    EXPECT_INVALID(lgk_logprobs_write_json(buffer, 0, 1, vocab, &params, json, 9, &size), "shape");
     free(json);
 }
 

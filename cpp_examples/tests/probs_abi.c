@@ -171,7 +171,7 @@ static void softmax(const lgk_pool *pool) {
 
 static void *fail_on_another_thread(void *unused) {
     EXPECT(strcmp(lgk_last_error(), "") == 0);
-    EXPECT_INVALID(lgk_simd_force(99), "level is 99");
+    EXPECT_INVALID(lgk_simd_set_level(99), "level is 99");
     return unused;
 }
 
@@ -184,13 +184,13 @@ static void errors_are_per_thread(void) {
 }
 
 static void levels(void) {
-    const lgk_simd_level best = lgk_simd_current();
-    EXPECT_OK(lgk_simd_force(LGK_SIMD_PORTABLE));
-    EXPECT(strcmp(lgk_simd_name(lgk_simd_current()), "portable") == 0);
-    EXPECT(strcmp(lgk_simd_name(99), "unknown") == 0);
+    const lgk_simd_level best = lgk_simd_get_level();
+    EXPECT_OK(lgk_simd_set_level(LGK_SIMD_PORTABLE));
+    EXPECT(strcmp(lgk_simd_level_name(lgk_simd_get_level()), "portable") == 0);
+    EXPECT(strcmp(lgk_simd_level_name(99), "unknown") == 0);
     const lgk_simd_level foreign = best == LGK_SIMD_NEON ? LGK_SIMD_AVX2 : LGK_SIMD_NEON;
-    EXPECT_FAILS(lgk_simd_force(foreign), LGK_UNSUPPORTED, lgk_simd_name(foreign));
-    EXPECT_OK(lgk_simd_force(best));
+    EXPECT_FAILS(lgk_simd_set_level(foreign), LGK_UNSUPPORTED, lgk_simd_level_name(foreign));
+    EXPECT_OK(lgk_simd_set_level(best));
     EXPECT(strchr(lgk_version(), '.'));
 }
 

@@ -70,7 +70,7 @@ int main(int argc, char **argv) {
             const lgk_draft_params draft = lgk::draft_params(strategy);
             const lgk::Sequence drafted = reply(&draft);
             const float difference = compare(plain, drafted);
-            const lgk_draft_stats stats = drafted.stats();
+            const lgk_draft_stats stats = drafted.draft_stats();
             printf("finish %u; %d of %d accepted; logprobs within %.1e\n", plain.finish(),
                    int(stats.n_accepted), int(stats.n_drafted), difference);
             EXPECT(difference <= 1e-4);

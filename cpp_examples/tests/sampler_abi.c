@@ -36,7 +36,7 @@ static void bias(void) {
     EXPECT_OK(lgk_bias_ban(bias, 1));
     EXPECT_OK(lgk_bias_clone(bias, &copy));
     EXPECT_OK(lgk_bias_reset(bias));
-    EXPECT_OK(lgk_bias_get(bias, 3, &amount));
+    EXPECT_OK(lgk_bias_get_amount(bias, 3, &amount));
     EXPECT_INVALID(lgk_bias_apply(copy, row, 3), "token id 3 is outside [0, 3)");
     EXPECT_OK(lgk_bias_apply(copy, row, 4));
     EXPECT(amount == 0 && row[0] == 3.5f && row[1] == -INFINITY && row[3] == 4);
@@ -71,10 +71,10 @@ static void bad_words(void) {
 
     int32_t banned[2];
     size_t n_banned;
-    EXPECT_OK(lgk_bad_words_banned_after(words, output, 1, NULL, 0, &n_banned));
-    EXPECT_FAILS(lgk_bad_words_banned_after(copy, output, 1, banned, 1, &n_banned),
+    EXPECT_OK(lgk_bad_words_get_banned(words, output, 1, NULL, 0, &n_banned));
+    EXPECT_FAILS(lgk_bad_words_get_banned(copy, output, 1, banned, 1, &n_banned),
                  LGK_BUFFER_TOO_SMALL, "2 is needed");
-    EXPECT_OK(lgk_bad_words_banned_after(copy, output, 1, banned, n_banned, &n_banned));
+    EXPECT_OK(lgk_bad_words_get_banned(copy, output, 1, banned, n_banned, &n_banned));
     EXPECT(n_banned == 2 && banned[0] == 2 && banned[1] == 3);
     float row[] = {2, 1, 0, -1};
     EXPECT_OK(lgk_bad_words_apply(copy, twice, 1, row, 4));
@@ -202,7 +202,7 @@ static void a_whole_reply(void) {
     EXPECT(state.finish == LGK_FINISH_STOP_STRING && state.stop_index == 1);
     EXPECT(state.n_prompt == 2 && state.n_output == 2 && state.tokens[3] == 2);
     DEFAULTS(lgk_position, position);
-    EXPECT_OK(lgk_logprobs_get(logprobs, 1, &position));
+    EXPECT_OK(lgk_logprobs_get_position(logprobs, 1, &position));
     EXPECT(position.n_entries == 3 && position.ids[0] == 0 && position.ids[1] == 3);
     EXPECT_NEAR(position.logprobs[position.chosen_index], -2.4402);
     lgk_logprobs_free(logprobs);
@@ -283,7 +283,7 @@ static void batches(const lgk_pool *pool) {
         lgk_sampler_sample_batch(samplers, &rows, masks, 1, buffers, pool, tokens, statuses),
         LGK_ALL_MASKED, "row 1: no token is left");
     EXPECT(tokens[0] == 0 && tokens[1] == 9 && tokens[2] == 2 &&
-           lgk_logprobs_size(buffers[2]) == 1);
+           lgk_logprobs_n_positions(buffers[2]) == 1);
     EXPECT(statuses[0] == LGK_OK && statuses[2] == LGK_OK && statuses[3] == LGK_INVALID_ARGUMENT);
     EXPECT(has_text(samplers[0], "a") && has_text(samplers[1], "") && has_text(samplers[2], "Yc"));
 

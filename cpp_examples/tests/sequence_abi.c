@@ -39,7 +39,7 @@ static float logprob_at(const lgk_sequence *sequence, ptrdiff_t index) {
     const lgk_logprobs *logprobs = NULL;
     DEFAULTS(lgk_position, position);
     EXPECT_OK(lgk_sequence_get_logprobs(sequence, &logprobs));
-    EXPECT_OK(lgk_logprobs_get(logprobs, index, &position));
+    EXPECT_OK(lgk_logprobs_get_position(logprobs, index, &position));
     return position.n_entries ? position.logprobs[position.chosen_index] : NAN;
 }
 
@@ -56,9 +56,9 @@ static void the_loop(void) {
 
     EXPECT_OK(lgk_sequence_reserve(sequence, 10, 10));
     EXPECT_OK(lgk_sequence_add_prompt(sequence, ZEROS, 3));
-    EXPECT_OK(lgk_sequence_score_prompt(sequence, &rows, NULL));
+    EXPECT_OK(lgk_sequence_record_prompt(sequence, &rows, NULL));
     EXPECT_OK(lgk_sequence_draft(sequence, draft, 8, &n_draft));
-    EXPECT_OK(lgk_sequence_get_match(sequence, &found));
+    EXPECT_OK(lgk_sequence_get_draft_match(sequence, &found));
     EXPECT(n_draft == 1 && draft[0] == 0 && found.length == 2);
     EXPECT_OK(lgk_sequence_step(sequence, ZEROS, 2, &rows, NULL, 0, &step));
     EXPECT(step.n_tokens == 3 && step.n_accepted == 2 && step.tokens[2] == 3);
@@ -73,7 +73,7 @@ static void the_loop(void) {
     EXPECT_OK(lgk_sequence_rewind(sequence, 4));
     EXPECT_OK(lgk_sequence_remove(sequence, 0, 1));
     EXPECT_OK(lgk_sequence_get_text(sequence, &text));
-    EXPECT_OK(lgk_sequence_get_stats(sequence, &stats));
+    EXPECT_OK(lgk_sequence_get_draft_stats(sequence, &stats));
     EXPECT(is(text, "a") && stats.n_context == 3 && stats.n_drafted == 2 && stats.n_accepted == 2);
     lgk_sequence_free(sequence);
     EXPECT_OK(lgk_sequence_get_state(copy, &state));

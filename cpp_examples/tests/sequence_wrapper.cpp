@@ -40,7 +40,7 @@ void sequences() {
     const lgk_draft_params draft = lgk::draft_params(LGK_DRAFT_LOOKUP);
     lgk::Sequence sequence(vocab, lgk::sequence_params(&sampler, &draft, true));
     sequence.add_prompt({0, 0});
-    sequence.score_prompt(lgk::rows(logits, 4, 2));
+    sequence.record_prompt(lgk::rows(logits, 4, 2));
 
     const uint32_t only_b = 2;
     const lgk_step step =

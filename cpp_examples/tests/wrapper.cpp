@@ -54,7 +54,7 @@ void buffers() {
     EXPECT(all.bytes(3) == "own" && !all.bytes(2) && all.stats().n_scored == 3);
 
     // The long token outgrows the first guess at the size.
-    const lgk_json_options classic = lgk::json_shape(LGK_SHAPE_LLAMA_CLASSIC);
+    const lgk_json_params classic = lgk::json_shape(LGK_SHAPE_LLAMA_CLASSIC);
     EXPECT(all.json(vocab.get(), classic).find(tokens[1]) != std::string::npos);
     EXPECT(all.json(vocab.get(), classic, 4) == R"([{"content":"d","probs":[]}])");
     EXPECT_THROWS(all.json(vocab.get(), classic, 9, 2), LGK_INVALID_ARGUMENT, "not a range");

@@ -44,12 +44,12 @@ void print_next_bytes(const lgk_next_bytes &next) {
 // The prefixes that hold at least 1.5% of the probability.
 void draw(const lgk::Trie &trie, const lgk_rows &row, const char *path) {
     std::vector<float> masses;
-    trie.reduce(row, LGK_TRIE_LOGITS, LGK_TRIE_SUM, masses);
-    lgk_trie_dot_options options = lgk::defaults(lgk_trie_dot_options_init);
-    options.masses = masses.data();
-    options.n_masses = masses.size();
-    options.min_mass = 0.015f;
-    if (!(std::ofstream(path) << trie.dot(options) << std::flush))
+    trie.reduce(row, LGK_TRIE_INPUT_LOGITS, LGK_TRIE_REDUCE_SUM, masses);
+    lgk_trie_dot_params params = lgk::defaults(lgk_trie_dot_params_init);
+    params.masses = masses.data();
+    params.n_masses = masses.size();
+    params.min_mass = 0.015f;
+    if (!(std::ofstream(path) << trie.dot(params) << std::flush))
         throw std::runtime_error(std::string("cannot write ") + path);
 }
 

@@ -7,12 +7,12 @@ enum { N_TOKENS = 4, N_NODES = 8 };
 static const float WEIGHTS[N_TOKENS] = {0.1f, 0.2f, 0.2f, 0.5f};
 static const float NEGATIVE[N_TOKENS] = {0.1f, -0.2f, 0.2f, 0.5f};
 
-static lgk_status new_trie(const lgk_trie_options *options, lgk_trie **trie) {
+static lgk_status new_trie(const lgk_trie_params *params, lgk_trie **trie) {
     const lgk_bytes tokens[] = {{"a", 1}, {"b", 1}, {"ab", 2}, {"<eos>", 5}};
     const lgk_token_kind kinds[] = {LGK_TOKEN_TEXT, LGK_TOKEN_TEXT, LGK_TOKEN_TEXT, LGK_TOKEN_EOS};
     lgk_vocab *vocab;
     EXPECT_OK(lgk_vocab_new(tokens, kinds, N_TOKENS, &vocab));
-    const lgk_status status = lgk_trie_new(vocab, options, trie);
+    const lgk_status status = lgk_trie_new(vocab, params, trie);
     lgk_vocab_free(vocab);
     return status;
 }
@@ -32,17 +32,17 @@ static lgk_trie_node find(const lgk_trie *trie, const char *prefix) {
 
 static void building(void) {
     lgk_trie *trie = NULL;
-    DEFAULTS(lgk_trie_options, options);
+    DEFAULTS(lgk_trie_params, params);
     EXPECT_INVALID(lgk_trie_new(NULL, NULL, &trie), "vocab is NULL");
     EXPECT_INVALID(new_trie(NULL, NULL), "trie is NULL");
-    options.old_eos = (lgk_bytes){"<eos>", 5};
-    EXPECT_INVALID(new_trie(&options, &trie), "must be set together");
-    options.new_eos = (lgk_bytes){"ab", 2};
-    EXPECT_INVALID(new_trie(&options, &trie), "already token 2");
+    params.old_eos = (lgk_bytes){"<eos>", 5};
+    EXPECT_INVALID(new_trie(&params, &trie), "must be set together");
+    params.new_eos = (lgk_bytes){"ab", 2};
+    EXPECT_INVALID(new_trie(&params, &trie), "already token 2");
     EXPECT(trie == NULL && lgk_trie_n_nodes(NULL) == 0 && lgk_trie_n_tokens(NULL) == 0);
 
-    options.new_eos = (lgk_bytes){"$", 1};
-    EXPECT_OK(new_trie(&options, &trie));
+    params.new_eos = (lgk_bytes){"$", 1};
+    EXPECT_OK(new_trie(&params, &trie));
     EXPECT(lgk_trie_n_nodes(trie) == N_NODES + 1 && find(trie, "$") != LGK_TRIE_NO_NODE);
     lgk_trie_free(trie);
     lgk_trie_free(NULL);
@@ -52,19 +52,19 @@ static void navigating(const lgk_trie *trie) {
     EXPECT(lgk_trie_n_tokens(trie) == N_TOKENS && lgk_trie_n_nodes(trie) == N_NODES);
     EXPECT(find(trie, "<") == LGK_TRIE_NO_NODE);
     lgk_trie_node leaf, child, children[2];
-    EXPECT_OK(lgk_trie_leaf(trie, 0, &leaf));
-    EXPECT_INVALID(lgk_trie_leaf(trie, 4, &leaf), "token id 4 is outside [0, 4)");
-    EXPECT_OK(lgk_trie_child(trie, find(trie, "a"), 'b', &child));
+    EXPECT_OK(lgk_trie_get_leaf(trie, 0, &leaf));
+    EXPECT_INVALID(lgk_trie_get_leaf(trie, 4, &leaf), "token id 4 is outside [0, 4)");
+    EXPECT_OK(lgk_trie_get_child(trie, find(trie, "a"), 'b', &child));
     EXPECT(child == find(trie, "ab"));
-    EXPECT_OK(lgk_trie_child(trie, leaf, 'b', &child));
+    EXPECT_OK(lgk_trie_get_child(trie, leaf, 'b', &child));
     EXPECT(child == LGK_TRIE_NO_NODE);
-    EXPECT_INVALID(lgk_trie_child(trie, LGK_TRIE_NO_NODE, 'b', &child), "outside [0, 8)");
+    EXPECT_INVALID(lgk_trie_get_child(trie, LGK_TRIE_NO_NODE, 'b', &child), "outside [0, 8)");
 
     size_t n_children = 0;
-    EXPECT_FAILS(lgk_trie_children(trie, find(trie, ""), children, 2, &n_children),
+    EXPECT_FAILS(lgk_trie_get_children(trie, find(trie, ""), children, 2, &n_children),
                  LGK_BUFFER_TOO_SMALL, "3 is needed");
     EXPECT(n_children == 3);
-    EXPECT_OK(lgk_trie_children(trie, find(trie, "a"), children, 2, &n_children));
+    EXPECT_OK(lgk_trie_get_children(trie, find(trie, "a"), children, 2, &n_children));
     EXPECT(n_children == 2 && children[0] == leaf && children[1] == find(trie, "ab"));
 
     DEFAULTS(lgk_trie_node_info, info);
@@ -86,8 +86,8 @@ static void reducing(const lgk_trie *trie) {
     rows.stride_bytes = sizeof weights[0];
     lgk_pool *pool;
     EXPECT_OK(lgk_pool_new(2, &pool));
-    EXPECT_FAILS(lgk_trie_reduce(trie, &rows, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, pool, values[0],
-                                 N_NODES + 1, statuses),
+    EXPECT_FAILS(lgk_trie_reduce(trie, &rows, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_SUM, pool,
+                                 values[0], N_NODES + 1, statuses),
                  LGK_INVALID_WEIGHTS, "row 1: the weight of token 1 is NaN");
     lgk_pool_free(pool);
     EXPECT(statuses[0] == LGK_OK && statuses[1] == LGK_INVALID_WEIGHTS && statuses[2] == LGK_OK);
@@ -98,8 +98,8 @@ static void reducing(const lgk_trie *trie) {
     float *out = values[0];
     const float logits[N_TOKENS] = {7, 7, -INFINITY, -INFINITY};
     rows = row_of(logits);
-    EXPECT_OK(
-        lgk_trie_reduce(trie, &rows, LGK_TRIE_LOGITS, LGK_TRIE_MAX, NULL, out, N_NODES, NULL));
+    EXPECT_OK(lgk_trie_reduce(trie, &rows, LGK_TRIE_INPUT_LOGITS, LGK_TRIE_REDUCE_MAX, NULL, out,
+                              N_NODES, NULL));
     EXPECT_NEAR(out[find(trie, "")], 0.5);
     EXPECT_INVALID(lgk_trie_reduce(trie, &rows, 2, 0, NULL, out, N_NODES, NULL), "input is 2");
     EXPECT_INVALID(lgk_trie_reduce(trie, &rows, 0, 2, NULL, out, N_NODES, NULL), "reduction is 2");
@@ -120,14 +120,15 @@ static void reducing(const lgk_trie *trie) {
 static void querying(const lgk_trie *trie) {
     const lgk_rows row = row_of(WEIGHTS);
     double mass;
-    EXPECT_OK(lgk_trie_prefix_mass(trie, &row, LGK_TRIE_WEIGHTS, "a", 1, &mass));
+    EXPECT_OK(lgk_trie_prefix_mass(trie, &row, LGK_TRIE_INPUT_WEIGHTS, "a", 1, &mass));
     EXPECT_NEAR(mass, 0.3);
-    EXPECT_INVALID(lgk_trie_prefix_mass(trie, &row, LGK_TRIE_WEIGHTS, NULL, 1, &mass), "prefix");
+    EXPECT_INVALID(lgk_trie_prefix_mass(trie, &row, LGK_TRIE_INPUT_WEIGHTS, NULL, 1, &mass),
+                   "prefix");
 
     DEFAULTS(lgk_next_bytes, next);
-    EXPECT_OK(lgk_trie_next_bytes(trie, &row, LGK_TRIE_WEIGHTS, NULL, 0, &next));
-    EXPECT_FAILS(lgk_trie_next_bytes(trie, &row, LGK_TRIE_WEIGHTS, "c", 1, &next), LGK_NO_MASS,
-                 "no token starts with it");
+    EXPECT_OK(lgk_trie_next_bytes(trie, &row, LGK_TRIE_INPUT_WEIGHTS, NULL, 0, &next));
+    EXPECT_FAILS(lgk_trie_next_bytes(trie, &row, LGK_TRIE_INPUT_WEIGHTS, "c", 1, &next),
+                 LGK_NO_MASS, "no token starts with it");
     EXPECT_NEAR(next.bytes['a'], 0.3);
     EXPECT_NEAR(next.eos, 0.5);
 
@@ -157,12 +158,12 @@ static void exporting(const lgk_trie *trie) {
 
     char text[4096] = {0};
     EXPECT(lgk_trie_write_dot(trie, NULL, NULL, 0, &size) == LGK_BUFFER_TOO_SMALL && size > 0);
-    DEFAULTS(lgk_trie_dot_options, options);
-    options.min_mass = 0.25f;
-    EXPECT_INVALID(lgk_trie_write_dot(trie, &options, text, sizeof text, &size), "no masses");
-    options.masses = sums;
-    options.n_masses = N_NODES;
-    EXPECT_OK(lgk_trie_write_dot(trie, &options, text, sizeof text, &size));
+    DEFAULTS(lgk_trie_dot_params, params);
+    params.min_mass = 0.25f;
+    EXPECT_INVALID(lgk_trie_write_dot(trie, &params, text, sizeof text, &size), "no masses");
+    params.masses = sums;
+    params.n_masses = N_NODES;
+    EXPECT_OK(lgk_trie_write_dot(trie, &params, text, sizeof text, &size));
     EXPECT(size == strlen(text) && strstr(text, "\"a\\n0.300\"") && !strstr(text, "\"b\\n"));
 }
 
@@ -177,11 +178,11 @@ static void count_good(void *count, lgk_status status, const float *values, size
 }
 
 // Returns once the worker has taken a request whose callback waits for the gate.
-static void hold(const lgk_trie_queue *queue, int *n_calls) {
+static void hold(lgk_trie_queue *queue, int *n_calls) {
     const lgk_rows row = row_of(WEIGHTS);
     pthread_mutex_lock(&gate);
-    EXPECT_OK(lgk_trie_queue_submit_callback(queue, &row, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM,
-                                             count_good, n_calls));
+    EXPECT_OK(lgk_trie_queue_submit_callback(queue, &row, LGK_TRIE_INPUT_WEIGHTS,
+                                             LGK_TRIE_REDUCE_SUM, count_good, n_calls));
     DEFAULTS(lgk_trie_queue_stats, stats);
     while (stats.n_taken == 0)
         EXPECT_OK(lgk_trie_queue_get_stats(queue, &stats));
@@ -195,21 +196,21 @@ static void count_bad(void *count, lgk_status status, const float *values, size_
 
 static void queue_settings(const lgk_trie *trie) {
     lgk_trie_queue *queue = NULL;
-    DEFAULTS(lgk_trie_queue_options, options);
-    options.n_threads = 2;
-    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "only the parallel backend");
-    options.n_threads = 0;
-    options.user_data = &options;
-    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "only the custom backend");
-    options.backend = LGK_TRIE_BACKEND_CUSTOM;
-    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "options.reduce is NULL");
-    options.user_data = NULL;
-    options.n_threads = 2;
-    options.backend = 9;
-    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "options.backend is 9");
-    options.backend = LGK_TRIE_BACKEND_PARALLEL;
-    options.capacity = LGK_MAX_QUEUE_CAPACITY + 1;
-    EXPECT_INVALID(lgk_trie_queue_new(trie, &options, &queue), "capacity is 65537");
+    DEFAULTS(lgk_trie_queue_params, params);
+    params.n_threads = 2;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &params, &queue), "only the parallel backend");
+    params.n_threads = 0;
+    params.user_data = &params;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &params, &queue), "only the custom backend");
+    params.backend = LGK_TRIE_BACKEND_CUSTOM;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &params, &queue), "params.reduce is NULL");
+    params.user_data = NULL;
+    params.n_threads = 2;
+    params.backend = 9;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &params, &queue), "params.backend is 9");
+    params.backend = LGK_TRIE_BACKEND_PARALLEL;
+    params.capacity = LGK_MAX_QUEUE_CAPACITY + 1;
+    EXPECT_INVALID(lgk_trie_queue_new(trie, &params, &queue), "capacity is 65537");
     EXPECT(queue == NULL);
     lgk_trie_queue_free(NULL);
     lgk_trie_request_free(NULL);
@@ -219,24 +220,24 @@ static void queueing(void) {
     lgk_trie *trie;
     lgk_trie_queue *queue;
     EXPECT_OK(new_trie(NULL, &trie));
-    DEFAULTS(lgk_trie_queue_options, options);
-    options.capacity = 3;
-    EXPECT_OK(lgk_trie_queue_new(trie, &options, &queue));
+    DEFAULTS(lgk_trie_queue_params, params);
+    params.capacity = 3;
+    EXPECT_OK(lgk_trie_queue_new(trie, &params, &queue));
     const lgk_trie_node a = find(trie, "a");
     lgk_trie_free(trie);
 
     const lgk_rows good = row_of(WEIGHTS), bad = row_of(NEGATIVE);
-    const lgk_trie_input input = LGK_TRIE_WEIGHTS;
+    const lgk_trie_input input = LGK_TRIE_INPUT_WEIGHTS;
     int n_calls = 0;
     hold(queue, &n_calls);
 
     lgk_trie_request *failing, *passing, *refused = NULL;
     EXPECT_INVALID(lgk_trie_queue_submit_callback(queue, &good, input, 0, NULL, NULL), "callback");
     EXPECT_INVALID(lgk_trie_queue_submit(queue, &good, input, 0, NULL), "request is NULL");
-    EXPECT_OK(
-        lgk_trie_queue_submit_callback(queue, &bad, input, LGK_TRIE_SUM, count_bad, &n_calls));
-    EXPECT_OK(lgk_trie_queue_submit(queue, &bad, input, LGK_TRIE_SUM, &failing));
-    EXPECT_OK(lgk_trie_queue_submit(queue, &good, input, LGK_TRIE_SUM, &passing));
+    EXPECT_OK(lgk_trie_queue_submit_callback(queue, &bad, input, LGK_TRIE_REDUCE_SUM, count_bad,
+                                             &n_calls));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &bad, input, LGK_TRIE_REDUCE_SUM, &failing));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &good, input, LGK_TRIE_REDUCE_SUM, &passing));
     EXPECT_FAILS(lgk_trie_queue_submit(queue, &good, input, 0, &refused), LGK_QUEUE_FULL, "is 3");
     uint32_t is_done = 9;
     EXPECT_OK(lgk_trie_request_poll(passing, 1000, &is_done));
@@ -267,10 +268,10 @@ typedef struct {
 } matrix;
 
 // A host's own sparse kernel, which can only sum.
-static int32_t multiply(void *user_data, const lgk_trie_batch *batch) {
+static lgk_status multiply(void *user_data, const lgk_trie_batch *batch) {
     const matrix *ones = user_data;
     EXPECT(batch->struct_size >= sizeof *batch && batch->n_nodes == N_NODES);
-    if (batch->reduction != LGK_TRIE_SUM)
+    if (batch->reduction != LGK_TRIE_REDUCE_SUM)
         return 42;
     for (size_t row = 0; row < batch->n_rows; row++) {
         const float *weights = batch->weights + row * batch->n_tokens;
@@ -287,12 +288,12 @@ static void queueing_on_a_custom_backend(const lgk_trie *trie) {
     size_t n_ones;
     EXPECT_OK(lgk_trie_write_reachability(trie, ones.row_starts, N_TOKENS + 1, ones.columns, 12,
                                           &n_ones));
-    DEFAULTS(lgk_trie_queue_options, options);
-    options.backend = LGK_TRIE_BACKEND_CUSTOM;
-    options.reduce = multiply;
-    options.user_data = &ones;
+    DEFAULTS(lgk_trie_queue_params, params);
+    params.backend = LGK_TRIE_BACKEND_CUSTOM;
+    params.reduce = multiply;
+    params.user_data = &ones;
     lgk_trie_queue *queue;
-    EXPECT_OK(lgk_trie_queue_new(trie, &options, &queue));
+    EXPECT_OK(lgk_trie_queue_new(trie, &params, &queue));
 
     // The worker is held, so that the rest are one batch.
     const float logits[N_TOKENS] = {7, 7, 7, 7};
@@ -300,10 +301,14 @@ static void queueing_on_a_custom_backend(const lgk_trie *trie) {
     int n_calls = 0;
     hold(queue, &n_calls);
     lgk_trie_request *requests[4];
-    EXPECT_OK(lgk_trie_queue_submit(queue, &good, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, &requests[0]));
-    EXPECT_OK(lgk_trie_queue_submit(queue, &bad, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM, &requests[1]));
-    EXPECT_OK(lgk_trie_queue_submit(queue, &good, LGK_TRIE_WEIGHTS, LGK_TRIE_MAX, &requests[2]));
-    EXPECT_OK(lgk_trie_queue_submit(queue, &even, LGK_TRIE_LOGITS, LGK_TRIE_SUM, &requests[3]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &good, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_SUM,
+                                    &requests[0]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &bad, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_SUM,
+                                    &requests[1]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &good, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_MAX,
+                                    &requests[2]));
+    EXPECT_OK(lgk_trie_queue_submit(queue, &even, LGK_TRIE_INPUT_LOGITS, LGK_TRIE_REDUCE_SUM,
+                                    &requests[3]));
     pthread_mutex_unlock(&gate);
     lgk_trie_queue_free(queue);
 

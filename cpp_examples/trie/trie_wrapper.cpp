@@ -27,11 +27,12 @@ void masses(const lgk::Vocab &vocab, const lgk::Trie &trie) {
     std::vector<float> values;
     const lgk::Pool pool(2);
     const float *const both[] = {weights, logits};
-    trie.reduce(lgk::rows(both, 4, 2), LGK_TRIE_WEIGHTS, LGK_TRIE_MAX, values, pool.get());
+    trie.reduce(lgk::rows(both, 4, 2), LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_MAX, values,
+                pool.get());
     EXPECT(values.at(trie.root()) == 0.5f && values.at(trie.n_nodes() + trie.root()) == 3);
 
     const lgk_rows row = lgk::rows(logits, 4);
-    EXPECT_NEAR(trie.prefix_mass(lgk::rows(weights, 4), "a", LGK_TRIE_WEIGHTS), 0.3);
+    EXPECT_NEAR(trie.prefix_mass(lgk::rows(weights, 4), "a", LGK_TRIE_INPUT_WEIGHTS), 0.3);
     EXPECT_NEAR(trie.next_bytes(row, "a").bytes['b'], 0.7311);
     EXPECT_THROWS(trie.next_bytes(row, "z"), LGK_NO_MASS, "\"z\"");
 
@@ -43,20 +44,21 @@ void masses(const lgk::Vocab &vocab, const lgk::Trie &trie) {
 }
 
 void concurrent_callers(const lgk::Trie &trie) {
-    lgk_trie_queue_options options = lgk::defaults(lgk_trie_queue_options_init);
-    options.backend = LGK_TRIE_BACKEND_PARALLEL;
-    options.n_threads = 2;
-    const lgk::TrieQueue queue(trie, options);
+    lgk_trie_queue_params params = lgk::defaults(lgk_trie_queue_params_init);
+    params.backend = LGK_TRIE_BACKEND_PARALLEL;
+    params.n_threads = 2;
+    lgk::TrieQueue queue(trie, params);
     std::atomic<int> n_called{0};
     const auto call = [&](float weight) {
         const float own[] = {weight, weight, weight, weight};
         const lgk_rows row = lgk::rows(own, 4);
         for (int round = 0; round < 100; round++) {
-            queue.submit(row, LGK_TRIE_WEIGHTS, LGK_TRIE_MAX,
+            queue.submit(row, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_MAX,
                          [&, weight](lgk_status status, lgk::Span<float> values) {
                              n_called += status == LGK_OK && values[trie.root()] == weight;
                          });
-            lgk::TrieRequest request = queue.submit(row, LGK_TRIE_WEIGHTS, LGK_TRIE_SUM);
+            lgk::TrieRequest request =
+                queue.submit(row, LGK_TRIE_INPUT_WEIGHTS, LGK_TRIE_REDUCE_SUM);
             EXPECT(request.wait()[trie.root()] == 4 * weight && request.poll());
         }
     };
@@ -69,8 +71,9 @@ void concurrent_callers(const lgk::Trie &trie) {
     // A callback that is refused is destroyed, not called.
     const auto witness = std::make_shared<int>();
     const auto callback = [witness](lgk_status, lgk::Span<float>) { ++*witness; };
-    EXPECT_THROWS(queue.submit(lgk::rows(logits, 4), LGK_TRIE_LOGITS, LGK_TRIE_SUM, callback),
-                  LGK_QUEUE_CLOSED, "shut down");
+    EXPECT_THROWS(
+        queue.submit(lgk::rows(logits, 4), LGK_TRIE_INPUT_LOGITS, LGK_TRIE_REDUCE_SUM, callback),
+        LGK_QUEUE_CLOSED, "shut down");
     EXPECT(*witness == 0 && witness.use_count() == 2);
 }
 

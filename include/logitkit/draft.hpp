@@ -39,7 +39,7 @@ public:
     void reset() { check(lgk_cost_curve_reset(get())); }
     double relative_cost(size_t n_rows) const {
         double cost;
-        check(lgk_cost_curve_get(get(), n_rows, &cost));
+        check(lgk_cost_curve_get_cost(get(), n_rows, &cost));
         return cost;
     }
 };

@@ -38,7 +38,7 @@ public:
 
     float at(int32_t id) const {
         float amount;
-        check(lgk_bias_get(get(), id, &amount));
+        check(lgk_bias_get_amount(get(), id, &amount));
         return amount;
     }
 
@@ -98,8 +98,8 @@ public:
     std::vector<int32_t> banned_after(Span<int32_t> output) const {
         std::vector<int32_t> banned;
         detail::fill(banned, 16, [&](int32_t *ids, size_t capacity, size_t *n_ids) {
-            return lgk_bad_words_banned_after(get(), output.data(), output.size(), ids, capacity,
-                                              n_ids);
+            return lgk_bad_words_get_banned(get(), output.data(), output.size(), ids, capacity,
+                                            n_ids);
         });
         return banned;
     }

@@ -9,11 +9,11 @@
 
 namespace lgk {
 
-inline lgk_json_options json_shape(lgk_json_shape shape, lgk_json_flags flags = 0) {
-    lgk_json_options options = defaults(lgk_json_options_init);
-    options.shape = shape;
-    options.flags = flags;
-    return options;
+inline lgk_json_params json_shape(lgk_json_shape shape, lgk_json_flags flags = 0) {
+    lgk_json_params params = defaults(lgk_json_params_init);
+    params.shape = shape;
+    params.flags = flags;
+    return params;
 }
 
 namespace detail {
@@ -22,12 +22,12 @@ namespace detail {
 template <class Self>
 class LogprobsReader {
 public:
-    size_t size() const { return lgk_logprobs_size(handle()); }
+    size_t size() const { return lgk_logprobs_n_positions(handle()); }
 
     // A negative index counts from the end.
     lgk_position at(ptrdiff_t index) const {
         lgk_position position = defaults(lgk_position_init);
-        check(lgk_logprobs_get(handle(), index, &position));
+        check(lgk_logprobs_get_position(handle(), index, &position));
         return position;
     }
 
@@ -52,7 +52,7 @@ public:
         return stats;
     }
 
-    std::string json(const lgk_vocab *vocab, const lgk_json_options &options, size_t start = 0,
+    std::string json(const lgk_vocab *vocab, const lgk_json_params &params, size_t start = 0,
                      size_t end = LGK_END) const {
         const lgk_logprobs_arrays all = arrays();
         const auto offset = [&](size_t index) {
@@ -63,7 +63,7 @@ public:
         const size_t guess = bytes_per_entry * (2 + offset(std::max(start, end)) - offset(start));
         std::string text;
         detail::fill(text, guess, [&](char *json, size_t capacity, size_t *size) {
-            return lgk_logprobs_write_json(handle(), start, end, vocab, &options, json, capacity,
+            return lgk_logprobs_write_json(handle(), start, end, vocab, &params, json, capacity,
                                            size);
         });
         return text;
@@ -117,7 +117,7 @@ public:
         check(lgk_logprobs_record_prompt(get(), &rows, prompt.data(), prompt.size(), &query, pool));
     }
 
-    void append(const lgk_new_position &position) { check(lgk_logprobs_append(get(), &position)); }
+    void append(const lgk_host_position &position) { check(lgk_logprobs_append(get(), &position)); }
 
     void append_empty(int32_t token, const lgk_bytes *bytes = nullptr) {
         check(lgk_logprobs_append_empty(get(), token, bytes));

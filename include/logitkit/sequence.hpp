@@ -46,8 +46,8 @@ public:
     void add_reference(Span<int32_t> tokens) {
         check(lgk_sequence_add_reference(get(), tokens.data(), tokens.size()));
     }
-    void score_prompt(const lgk_rows &rows, const lgk_pool *pool = nullptr) {
-        check(lgk_sequence_score_prompt(get(), &rows, pool));
+    void record_prompt(const lgk_rows &rows, const lgk_pool *pool = nullptr) {
+        check(lgk_sequence_record_prompt(get(), &rows, pool));
     }
 
     std::vector<int32_t> draft(size_t max_length = LGK_MAX_DRAFT) {
@@ -100,11 +100,11 @@ public:
     lgk_sampler_state state() const {
         return detail::filled(lgk_sampler_state_init, lgk_sequence_get_state, get());
     }
-    lgk_draft_match match() const {
-        return detail::filled(lgk_draft_match_init, lgk_sequence_get_match, get());
+    lgk_draft_match draft_match() const {
+        return detail::filled(lgk_draft_match_init, lgk_sequence_get_draft_match, get());
     }
-    lgk_draft_stats stats() const {
-        return detail::filled(lgk_draft_stats_init, lgk_sequence_get_stats, get());
+    lgk_draft_stats draft_stats() const {
+        return detail::filled(lgk_draft_stats_init, lgk_sequence_get_draft_stats, get());
     }
 
 private:

@@ -15,17 +15,17 @@ struct Reachability {
     std::vector<uint32_t> row_starts, columns;
 };
 
-// Rows hold logits, unless `input` is LGK_TRIE_WEIGHTS.
+// Rows hold logits, unless `input` is LGK_TRIE_INPUT_WEIGHTS.
 class Trie : public detail::Handle<lgk_trie, lgk_trie_free> {
 public:
     explicit Trie(const Vocab &vocab) { create(lgk_trie_new, vocab.get(), nullptr); }
 
     // Places the token `old_eos` under the bytes `new_eos`.
     Trie(const Vocab &vocab, const std::string &old_eos, const std::string &new_eos) {
-        lgk_trie_options options = defaults(lgk_trie_options_init);
-        options.old_eos = {old_eos.data(), old_eos.size()};
-        options.new_eos = {new_eos.data(), new_eos.size()};
-        create(lgk_trie_new, vocab.get(), &options);
+        lgk_trie_params params = defaults(lgk_trie_params_init);
+        params.old_eos = {old_eos.data(), old_eos.size()};
+        params.new_eos = {new_eos.data(), new_eos.size()};
+        create(lgk_trie_new, vocab.get(), &params);
     }
 
     size_t n_tokens() const { return lgk_trie_n_tokens(get()); }
@@ -41,20 +41,20 @@ public:
 
     lgk_trie_node leaf(int32_t token) const {
         lgk_trie_node node;
-        check(lgk_trie_leaf(get(), token, &node));
+        check(lgk_trie_get_leaf(get(), token, &node));
         return node;
     }
 
     std::optional<lgk_trie_node> child(lgk_trie_node parent, uint8_t byte) const {
         lgk_trie_node node;
-        check(lgk_trie_child(get(), parent, byte, &node));
+        check(lgk_trie_get_child(get(), parent, byte, &node));
         return if_any(node);
     }
 
     std::vector<lgk_trie_node> children(lgk_trie_node node) const {
         std::vector<lgk_trie_node> nodes(info(node).n_children);
         size_t n_children;
-        check(lgk_trie_children(get(), node, nodes.data(), nodes.size(), &n_children));
+        check(lgk_trie_get_children(get(), node, nodes.data(), nodes.size(), &n_children));
         return nodes;
     }
 
@@ -80,7 +80,7 @@ public:
     }
 
     double prefix_mass(const lgk_rows &row, std::string_view prefix,
-                       lgk_trie_input input = LGK_TRIE_LOGITS) const {
+                       lgk_trie_input input = LGK_TRIE_INPUT_LOGITS) const {
         double mass;
         check(lgk_trie_prefix_mass(get(), &row, input, prefix.data(), prefix.size(), &mass));
         return mass;
@@ -88,7 +88,7 @@ public:
 
     // Throws LGK_NO_MASS if no token with any probability starts with the prefix.
     lgk_next_bytes next_bytes(const lgk_rows &row, std::string_view prefix,
-                              lgk_trie_input input = LGK_TRIE_LOGITS) const {
+                              lgk_trie_input input = LGK_TRIE_INPUT_LOGITS) const {
         lgk_next_bytes next = defaults(lgk_next_bytes_init);
         check(lgk_trie_next_bytes(get(), &row, input, prefix.data(), prefix.size(), &next));
         return next;
@@ -112,11 +112,10 @@ public:
         return matrix;
     }
 
-    std::string
-    dot(const lgk_trie_dot_options &options = defaults(lgk_trie_dot_options_init)) const {
+    std::string dot(const lgk_trie_dot_params &params = defaults(lgk_trie_dot_params_init)) const {
         std::string text;
         detail::fill(text, 1 << 16, [&](char *data, size_t capacity, size_t *size) {
-            return lgk_trie_write_dot(get(), &options, data, capacity, size);
+            return lgk_trie_write_dot(get(), &params, data, capacity, size);
         });
         return text;
     }
@@ -153,13 +152,12 @@ private:
 // Its destructor waits until every request has its answer.
 class TrieQueue : public detail::Handle<lgk_trie_queue, lgk_trie_queue_free> {
 public:
-    explicit TrieQueue(const Trie &trie, const lgk_trie_queue_options &options =
-                                             defaults(lgk_trie_queue_options_init)) {
-        create(lgk_trie_queue_new, trie.get(), &options);
+    explicit TrieQueue(const Trie &trie,
+                       const lgk_trie_queue_params &params = defaults(lgk_trie_queue_params_init)) {
+        create(lgk_trie_queue_new, trie.get(), &params);
     }
 
-    TrieRequest submit(const lgk_rows &row, lgk_trie_input input,
-                       lgk_trie_reduction reduction) const {
+    TrieRequest submit(const lgk_rows &row, lgk_trie_input input, lgk_trie_reduction reduction) {
         TrieRequest request;
         request.create(lgk_trie_queue_submit, get(), &row, input, reduction);
         return request;
@@ -168,7 +166,7 @@ public:
     // Calls `callback(lgk_status, Span<float>)` on the worker. It must not throw.
     template <class Callback>
     void submit(const lgk_rows &row, lgk_trie_input input, lgk_trie_reduction reduction,
-                Callback callback) const {
+                Callback callback) {
         const auto call = [](void *data, lgk_status status, const float *values,
                              size_t n_values) noexcept {
             const std::unique_ptr<Callback> owned(static_cast<Callback *>(data));
@@ -179,7 +177,7 @@ public:
         static_cast<void>(owned.release());
     }
 
-    void shutdown() const { check(lgk_trie_queue_shutdown(get())); }
+    void shutdown() { check(lgk_trie_queue_shutdown(get())); }
 
     lgk_trie_queue_stats stats() const {
         lgk_trie_queue_stats stats = defaults(lgk_trie_queue_stats_init);

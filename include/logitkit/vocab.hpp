@@ -17,17 +17,17 @@ public:
                kinds.empty() ? nullptr : kinds.data(), tokens.size());
     }
 
-    size_t size() const { return lgk_vocab_size(get()); }
+    size_t size() const { return lgk_vocab_n_tokens(get()); }
 
     std::string_view bytes(int32_t id) const {
         lgk_bytes bytes;
-        check(lgk_vocab_get(get(), id, &bytes, nullptr));
+        check(lgk_vocab_get_token(get(), id, &bytes, nullptr));
         return {bytes.data, bytes.size};
     }
 
     lgk_token_kind kind(int32_t id) const {
         lgk_token_kind kind;
-        check(lgk_vocab_get(get(), id, nullptr, &kind));
+        check(lgk_vocab_get_token(get(), id, nullptr, &kind));
         return kind;
     }
 };

@@ -136,7 +136,7 @@ pub unsafe extern "C" fn lgk_bad_words_add_text(
 /// Writes the tokens that may not follow `output`, ascending. `n_banned` receives their number,
 /// also on LGK_BUFFER_TOO_SMALL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_bad_words_banned_after(
+pub unsafe extern "C" fn lgk_bad_words_get_banned(
     bad_words: *const lgk_bad_words,
     output: *const i32,
     n_output: usize,

@@ -93,7 +93,7 @@ pub unsafe extern "C" fn lgk_bias_ban(bias: *mut lgk_bias, id: i32) -> lgk_statu
 
 /// Gives a token's bias, which is 0 if it has none.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_bias_get(
+pub unsafe extern "C" fn lgk_bias_get_amount(
     bias: *const lgk_bias,
     id: i32,
     amount: *mut f32,

@@ -11,7 +11,7 @@ use super::versioned::{self, versioned};
 use super::vocab::{lgk_vocab, optional_vocab};
 use crate::error::{ensure, invalid};
 use crate::memory::with_scratch;
-use crate::{JsonOptions, JsonShape, Result};
+use crate::{JsonParams, JsonShape, Result};
 
 /// Which API's JSON to write.
 pub type lgk_json_shape = u32;
@@ -40,8 +40,8 @@ pub const LGK_JSON_KEEP_EOS: lgk_json_flags = 16;
 /// How to write JSON.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct lgk_json_options {
-    /// Set by lgk_json_options_init.
+pub struct lgk_json_params {
+    /// Set by lgk_json_params_init.
     pub struct_size: usize,
     /// Default LGK_SHAPE_CHAT.
     pub shape: lgk_json_shape,
@@ -51,20 +51,20 @@ pub struct lgk_json_options {
     /// of a prompt that is not echoed. It is the same for every range. Default 0.
     pub text_offset: usize,
 }
-versioned!(lgk_json_options through text_offset: usize);
+versioned!(lgk_json_params through text_offset: usize);
 
-fn options_from(options: lgk_json_options) -> Result<JsonOptions> {
-    let lgk_json_options {
+fn options_from(params: lgk_json_params) -> Result<JsonParams> {
+    let lgk_json_params {
         shape,
         flags,
         text_offset,
         ..
-    } = options;
+    } = params;
     ensure!(
         flags < 2 * LGK_JSON_KEEP_EOS,
-        "options.flags is {flags:#x}, which has unknown bits"
+        "params.flags is {flags:#x}, which has unknown bits"
     );
-    Ok(JsonOptions {
+    Ok(JsonParams {
         shape: match shape {
             LGK_SHAPE_CHAT => JsonShape::Chat,
             LGK_SHAPE_COMPLETIONS => JsonShape::Completions,
@@ -72,7 +72,7 @@ fn options_from(options: lgk_json_options) -> Result<JsonOptions> {
             LGK_SHAPE_LLAMA_CLASSIC => JsonShape::LlamaClassic,
             _ => {
                 return Err(invalid!(
-                    "options.shape is {shape}, which is no LGK_SHAPE_ constant"
+                    "params.shape is {shape}, which is no LGK_SHAPE_ constant"
                 ));
             }
         },
@@ -87,16 +87,16 @@ fn options_from(options: lgk_json_options) -> Result<JsonOptions> {
 
 /// Sets the defaults.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_json_options_init(
-    options: *mut lgk_json_options,
+pub unsafe extern "C" fn lgk_json_params_init(
+    params: *mut lgk_json_params,
     struct_size: usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
-    unsafe { versioned::init(options, struct_size) }
+    unsafe { versioned::init(params, struct_size) }
 }
 
 /// Writes the positions [start, end) as JSON: always valid UTF-8, and not NUL-terminated. `end`
-/// may be LGK_END, and NULL `options` has the defaults. `vocab` may be NULL if every token was
+/// may be LGK_END, and NULL `params` has the defaults. `vocab` may be NULL if every token was
 /// appended with its bytes.
 ///
 /// `size` receives the JSON's length, also on LGK_BUFFER_TOO_SMALL, which leaves `json` alone.
@@ -106,7 +106,7 @@ pub unsafe extern "C" fn lgk_logprobs_write_json(
     start: usize,
     end: usize,
     vocab: *const lgk_vocab,
-    options: *const lgk_json_options,
+    params: *const lgk_json_params,
     json: *mut c_char,
     capacity: usize,
     size: *mut usize,
@@ -117,11 +117,11 @@ pub unsafe extern "C" fn lgk_logprobs_write_json(
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         let (buffer, vocab) = (buffer_from("logprobs", logprobs)?, optional_vocab(vocab)?);
-        let options = options_from(versioned::read_or_initial("options", options)?)?;
+        let params = options_from(versioned::read_or_initial("params", params)?)?;
         let size = Output::one("size", size)?;
         with_scratch(&TEXT, |text| {
             text.clear();
-            let written = buffer.write_json(range_in(buffer, start, end), vocab, options, text);
+            let written = buffer.write_json(range_in(buffer, start, end), vocab, params, text);
             let result =
                 written.and_then(|()| write_list("json", text, json.cast(), capacity, &size));
             if text.capacity() > KEPT_BYTES {

@@ -7,6 +7,13 @@ use super::status::lgk_status;
 use crate::error::invalid;
 use crate::{Result, SimdLevel};
 
+/// The header's version. The library that a program runs with may be a later one.
+pub const LGK_VERSION_MAJOR: u32 = 1;
+/// It rises when something is added.
+pub const LGK_VERSION_MINOR: u32 = 0;
+/// It rises when something is mended.
+pub const LGK_VERSION_PATCH: u32 = 0;
+
 /// An instruction set. All but LGK_SIMD_PORTABLE give bit-identical results.
 pub type lgk_simd_level = u32;
 /// Any CPU.
@@ -31,13 +38,13 @@ pub extern "C" fn lgk_version() -> *const c_char {
 
 /// The level in use: this CPU's best, unless another was forced.
 #[unsafe(no_mangle)]
-pub extern "C" fn lgk_simd_current() -> lgk_simd_level {
+pub extern "C" fn lgk_simd_get_level() -> lgk_simd_level {
     SimdLevel::current() as lgk_simd_level
 }
 
 /// A level's name, such as "avx2", or "unknown". The text is static.
 #[unsafe(no_mangle)]
-pub extern "C" fn lgk_simd_name(level: lgk_simd_level) -> *const c_char {
+pub extern "C" fn lgk_simd_level_name(level: lgk_simd_level) -> *const c_char {
     level_from(level)
         .map_or(c"unknown", SimdLevel::name)
         .as_ptr()
@@ -46,6 +53,17 @@ pub extern "C" fn lgk_simd_name(level: lgk_simd_level) -> *const c_char {
 /// Uses `level` in the whole process from now on, or gives LGK_UNSUPPORTED. It is meant for tests
 /// and benchmarks, and is safe while other threads work.
 #[unsafe(no_mangle)]
-pub extern "C" fn lgk_simd_force(level: lgk_simd_level) -> lgk_status {
+pub extern "C" fn lgk_simd_set_level(level: lgk_simd_level) -> lgk_status {
     guard(|| level_from(level)?.force())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_header_has_the_crates_version() {
+        let header = format!("{LGK_VERSION_MAJOR}.{LGK_VERSION_MINOR}.{LGK_VERSION_PATCH}");
+        assert_eq!(header, env!("CARGO_PKG_VERSION"));
+    }
 }

@@ -11,7 +11,7 @@ use super::status::lgk_status;
 use super::versioned::{self, check_reserved, versioned};
 use super::vocab::lgk_bytes;
 use crate::error::check_limit;
-use crate::{Entry, Logprobs, MAX_VOCAB, NewPosition, Result, Rows};
+use crate::{Entry, HostPosition, Logprobs, MAX_VOCAB, Result, Rows};
 
 /// Stands in a prompt for what is not a token, such as part of an image.
 pub const LGK_MEDIA_TOKEN: i32 = -1;
@@ -199,8 +199,8 @@ pub unsafe extern "C" fn lgk_logprobs_record_prompt(
 /// A position that the host computed itself.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct lgk_new_position {
-    /// Set by lgk_new_position_init.
+pub struct lgk_host_position {
+    /// Set by lgk_host_position_init.
     pub struct_size: usize,
     /// The chosen token. It may be among the alternatives too, with the same value.
     pub token: i32,
@@ -223,12 +223,12 @@ pub struct lgk_new_position {
     /// NULL, or bytes for each. Where `data` is NULL, the vocabulary's are used.
     pub bytes: *const lgk_bytes,
 }
-versioned!(lgk_new_position through bytes: *const lgk_bytes);
+versioned!(lgk_host_position through bytes: *const lgk_bytes);
 
 /// Sets every field to zero.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_new_position_init(
-    position: *mut lgk_new_position,
+pub unsafe extern "C" fn lgk_host_position_init(
+    position: *mut lgk_host_position,
     struct_size: usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
@@ -245,7 +245,7 @@ unsafe fn own_bytes<'a>(name: &str, bytes: Option<&lgk_bytes>) -> Result<Option<
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_logprobs_append(
     logprobs: *mut lgk_logprobs,
-    position: *const lgk_new_position,
+    position: *const lgk_host_position,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     unsafe {
@@ -253,7 +253,7 @@ pub unsafe extern "C" fn lgk_logprobs_append(
             let given = versioned::read("position", position)?;
             check_reserved("position", given.reserved)?;
             check_limit("position.n_listed", given.n_listed, MAX_VOCAB)?;
-            let lgk_new_position {
+            let lgk_host_position {
                 token: id,
                 logprob,
                 rank,
@@ -262,7 +262,7 @@ pub unsafe extern "C" fn lgk_logprobs_append(
             } = given;
             let token_bytes = optional("position.token_bytes", given.token_bytes)?;
             let bytes = optional_slice("position.bytes", given.bytes, n_listed)?;
-            let position = NewPosition {
+            let position = HostPosition {
                 chosen: Entry { id, logprob, rank },
                 ids: slice("position.ids", given.ids, n_listed)?,
                 logprobs: slice("position.logprobs", given.logprobs, n_listed)?,
@@ -278,7 +278,7 @@ pub unsafe extern "C" fn lgk_logprobs_append(
 }
 
 /// Appends a position that has a token, or LGK_MEDIA_TOKEN, but no values. `token_bytes` is as in
-/// lgk_new_position.
+/// lgk_host_position.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_logprobs_append_empty(
     logprobs: *mut lgk_logprobs,

@@ -116,14 +116,14 @@ pub unsafe extern "C" fn lgk_logprobs_stats_init(
 
 /// The number of positions, or 0 for NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_logprobs_size(logprobs: *const lgk_logprobs) -> usize {
+pub unsafe extern "C" fn lgk_logprobs_n_positions(logprobs: *const lgk_logprobs) -> usize {
     // SAFETY: the caller's contract.
     unsafe { buffer_from("logprobs", logprobs) }.map_or(0, |buffer| buffer.len())
 }
 
 /// Gives one position. A negative index counts from the end.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_logprobs_get(
+pub unsafe extern "C" fn lgk_logprobs_get_position(
     logprobs: *const lgk_logprobs,
     index: isize,
     position: *mut lgk_position,

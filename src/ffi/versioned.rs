@@ -144,7 +144,7 @@ mod tests {
 
     fn read_words(words: &[usize]) -> Result<(usize, usize)> {
         // SAFETY: each test's first word is at most the size of its words.
-        let value: grown = unsafe { read("options", words.as_ptr().cast()) }?;
+        let value: grown = unsafe { read("params", words.as_ptr().cast()) }?;
         Ok((value.old, value.new))
     }
 

@@ -111,14 +111,14 @@ pub unsafe extern "C" fn lgk_vocab_free(vocab: *mut lgk_vocab) {
 
 /// The number of tokens, or 0 for NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_vocab_size(vocab: *const lgk_vocab) -> usize {
+pub unsafe extern "C" fn lgk_vocab_n_tokens(vocab: *const lgk_vocab) -> usize {
     // SAFETY: the caller's contract.
     unsafe { reference("vocab", vocab) }.map_or(0, |vocab| vocab.0.n_tokens())
 }
 
 /// Gives a token's bytes, which stay until `vocab` is freed, and its kind. Either may be NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_vocab_get(
+pub unsafe extern "C" fn lgk_vocab_get_token(
     vocab: *const lgk_vocab,
     id: i32,
     bytes: *mut lgk_bytes,

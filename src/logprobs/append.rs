@@ -13,7 +13,7 @@ use crate::{Entry, Error, MAX_VOCAB, MEDIA_TOKEN, Result, Scale, TokenId};
 /// A position to [`append`](Logprobs::append).
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct NewPosition<'a> {
+pub struct HostPosition<'a> {
     /// The chosen token. If it is among the alternatives, its values must agree.
     pub chosen: Entry,
     /// The alternatives, each at most once.
@@ -28,7 +28,7 @@ pub struct NewPosition<'a> {
     pub bytes: &'a [Option<&'a [u8]>],
 }
 
-impl<'a> NewPosition<'a> {
+impl<'a> HostPosition<'a> {
     /// A position without bytes of its own, or ranks for its alternatives.
     pub fn new(chosen: Entry, ids: &'a [TokenId], logprobs: &'a [f32]) -> Self {
         Self {
@@ -59,7 +59,7 @@ impl<'a> NewPosition<'a> {
 
 impl Logprobs {
     /// Appends a position that has a chosen token.
-    pub fn append(&mut self, position: &NewPosition<'_>) -> Result<()> {
+    pub fn append(&mut self, position: &HostPosition<'_>) -> Result<()> {
         self.append_with(position, &|index| {
             Ok(position.bytes.get(index).copied().flatten())
         })
@@ -68,11 +68,11 @@ impl Logprobs {
     /// `append`, with each alternative's bytes from `bytes_of`.
     pub(crate) fn append_with<'b>(
         &mut self,
-        position: &NewPosition<'b>,
+        position: &HostPosition<'b>,
         bytes_of: &dyn Fn(usize) -> Result<Option<&'b [u8]>>,
     ) -> Result<()> {
         position.check_lengths()?;
-        let NewPosition { chosen, ids, .. } = *position;
+        let HostPosition { chosen, ids, .. } = *position;
         self.check_entry(chosen)
             .map_err(|error| error.at("chosen"))?;
         self.reserve(1, ids.len() + usize::from(!ids.contains(&chosen.id)))?;
@@ -107,7 +107,7 @@ impl Logprobs {
 
     fn push_alternative<'b>(
         &mut self,
-        position: &NewPosition<'b>,
+        position: &HostPosition<'b>,
         index: usize,
         mut bytes: Option<&'b [u8]>,
     ) -> Result<()> {

@@ -8,8 +8,8 @@ mod record;
 mod spellings;
 mod stats;
 
-pub use append::NewPosition;
+pub use append::HostPosition;
 pub use buffer::{Arrays, Logprobs, MAX_ENTRIES};
-pub use json::{JsonOptions, JsonShape};
+pub use json::{JsonParams, JsonShape};
 pub use position::Position;
 pub use stats::Stats;

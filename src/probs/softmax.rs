@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 /// A row of a batch that failed, and whose output was left as it was.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct RowError {
     /// The row's index.
     pub row: usize,
@@ -25,12 +26,7 @@ pub fn softmax(
     values: ArrayViewMut2<f32>,
     pool: Option<&Pool>,
 ) -> Result<Vec<RowError>> {
-    let (n_rows, n_outputs) = (rows.n_rows(), values.nrows());
-    ensure!(
-        n_rows == n_outputs,
-        "the output has {n_outputs} rows, but the input has {n_rows}"
-    );
-    for_each_row(values, pool, &|scanner, index, values| {
+    for_each_row(rows.n_rows(), values, pool, &|scanner, index, values| {
         scanner.scan(rows.row(index)?, scale)?.write_all(values)
     })
 }
@@ -41,7 +37,7 @@ pub fn softmax_in_place(
     scale: Scale,
     pool: Option<&Pool>,
 ) -> Result<Vec<RowError>> {
-    for_each_row(logits, pool, &|scanner, _, logits| {
+    for_each_row(logits.nrows(), logits, pool, &|scanner, _, logits| {
         scanner.normalise(logits, scale)
     })
 }
@@ -49,11 +45,17 @@ pub fn softmax_in_place(
 type RowWork<'a> = dyn Fn(&mut Scanner, usize, &mut [f32]) -> Result<()> + Sync + 'a;
 
 pub(crate) fn for_each_row(
+    n_inputs: usize,
     mut rows: ArrayViewMut2<f32>,
     pool: Option<&Pool>,
     work: &RowWork,
 ) -> Result<Vec<RowError>> {
-    check_batch_size(rows.nrows())?;
+    let n_outputs = rows.nrows();
+    ensure!(
+        n_inputs == n_outputs,
+        "the output has {n_outputs} rows, but the input has {n_inputs}"
+    );
+    check_batch_size(n_outputs)?;
     let failures = Mutex::new(Vec::new());
     let visit = |row: usize, values: ArrayViewMut1<f32>| {
         let result = match values.into_slice() {

@@ -137,9 +137,11 @@ impl Sampler {
             "the output has begun, so the prompt cannot grow"
         );
         let len = self.n_context() + tokens.len();
-        if let Some(context) = self.settings.params.context_length {
+        if let Some(context) = self.params().context_length {
+            // A prompt that is only scored may fill the context.
+            let n_wanted = usize::from(self.params().max_tokens != Some(0));
             ensure!(
-                len < context,
+                len + n_wanted <= context,
                 "a prompt of {len} tokens leaves no room in a context_length of {context}"
             );
         }

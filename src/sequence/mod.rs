@@ -145,7 +145,7 @@ impl Sequence {
 
     /// Records the prompt's raw logprobs ahead of the output's, from its rows in consecutive
     /// batches, as [`Logprobs::record_prompt`] does.
-    pub fn score_prompt(&mut self, rows: &dyn Rows, pool: Option<&Pool>) -> Result<()> {
+    pub fn record_prompt(&mut self, rows: &dyn Rows, pool: Option<&Pool>) -> Result<()> {
         let (sampler, n_vocab) = (&self.sampler, self.sampler.vocab().n_tokens());
         let logprobs = self.logprobs.as_mut().ok_or_else(no_logprobs)?;
         ensure!(

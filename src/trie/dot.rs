@@ -14,7 +14,7 @@ const MAX_LABEL_BYTES: usize = 24;
 /// What to draw. The default is the whole trie, without masses.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct DotOptions<'a> {
+pub struct DotParams<'a> {
     /// The drawing starts at this prefix.
     pub prefix: &'a [u8],
     /// A value for each node, from [`Trie::reduce`]. Each is shown, and shades its node.
@@ -25,7 +25,7 @@ pub struct DotOptions<'a> {
     pub min_mass: f32,
 }
 
-impl Default for DotOptions<'_> {
+impl Default for DotParams<'_> {
     fn default() -> Self {
         Self {
             prefix: &[],
@@ -38,13 +38,13 @@ impl Default for DotOptions<'_> {
 
 impl Trie {
     /// Draws the trie. The tokens that are left out below a node are counted beside it.
-    pub fn to_dot(&self, options: &DotOptions) -> Result<String> {
-        let DotOptions {
+    pub fn to_dot(&self, params: &DotParams) -> Result<String> {
+        let DotParams {
             prefix,
             masses,
             min_mass,
             ..
-        } = *options;
+        } = *params;
         ensure!(
             min_mass >= 0.0,
             "min_mass is {min_mass:?}; it must be at least 0"
@@ -63,7 +63,7 @@ impl Trie {
             top.ok_or_else(|| invalid!("no token starts with the prefix \"{}\"", excerpt(prefix)))?;
         let mut drawing = Drawing {
             trie: self,
-            options,
+            params,
             top,
             text: Text::default(),
         };
@@ -74,7 +74,7 @@ impl Trie {
 
 struct Drawing<'a> {
     trie: &'a Trie,
-    options: &'a DotOptions<'a>,
+    params: &'a DotParams<'a>,
     top: NodeId,
     text: Text,
 }
@@ -110,16 +110,16 @@ impl Drawing<'_> {
     }
 
     fn mass(&self, id: NodeId) -> Option<f32> {
-        self.options.masses.map(|masses| masses[id as usize])
+        self.params.masses.map(|masses| masses[id as usize])
     }
 
     fn is_shown(&self, id: NodeId) -> Result<bool> {
-        let DotOptions {
+        let DotParams {
             prefix,
             max_depth,
             min_mass,
             ..
-        } = *self.options;
+        } = *self.params;
         let is_heavy = min_mass == 0.0 || self.mass(id).is_some_and(|mass| mass >= min_mass);
         Ok(is_heavy && self.trie.node(id)?.prefix().len() - prefix.len() <= max_depth)
     }

@@ -35,12 +35,12 @@ mod tree;
 
 use std::sync::Arc;
 
-pub use dot::DotOptions;
+pub use dot::DotParams;
 pub use healing::Healing;
 pub use input::Input;
 pub use navigate::Node;
 pub use queue::{
-    Backend, Batch, CustomBackend, MAX_QUEUE_CAPACITY, NodeValues, Queue, QueueOptions, QueueStats,
+    Backend, Batch, CustomBackend, MAX_QUEUE_CAPACITY, NodeValues, Queue, QueueParams, QueueStats,
     Request,
 };
 pub use reduce::Reduction;

@@ -70,13 +70,8 @@ impl Trie {
         values: ArrayViewMut2<f32>,
         pool: Option<&Pool>,
     ) -> Result<Vec<RowError>> {
-        let (n_rows, n_outputs) = (rows.n_rows(), values.nrows());
-        ensure!(
-            n_rows == n_outputs,
-            "the output has {n_outputs} rows, but the input has {n_rows}"
-        );
         self.check_output(values.ncols())?;
-        for_each_row(values, pool, &|scanner, index, values| {
+        for_each_row(rows.n_rows(), values, pool, &|scanner, index, values| {
             self.reduce_row(scanner, rows.row(index)?, input, reduction, values)
         })
     }

@@ -1,7 +1,7 @@
 //! The flat logprob buffer.
 
 use logitkit::{
-    Entry, ErrorKind, Logprobs, MAX_ENTRIES, MAX_TOKEN_BYTES, MEDIA_TOKEN, NewPosition, Pool,
+    Entry, ErrorKind, HostPosition, Logprobs, MAX_ENTRIES, MAX_TOKEN_BYTES, MEDIA_TOKEN, Pool,
     Query, Row, Scale,
 };
 use proptest::prelude::*;
@@ -170,7 +170,7 @@ fn a_failed_call_names_its_cause_and_changes_nothing() {
     let original = recorded(&R, &[0, 3], 2);
     let mut buffer = original.clone();
     let mut append = |chosen, ids, logprobs, bytes| {
-        let mut position = NewPosition::new(chosen, ids, logprobs);
+        let mut position = HostPosition::new(chosen, ids, logprobs);
         position.bytes = bytes;
         buffer.append(&position)
     };
@@ -238,7 +238,7 @@ fn a_failed_call_names_its_cause_and_changes_nothing() {
         (original.arrays(), original.stats())
     );
     buffer
-        .append(&NewPosition::new(chosen, &[2], &[-1.0]))
+        .append(&HostPosition::new(chosen, &[2], &[-1.0]))
         .unwrap();
     assert_eq!(buffer.get(-1).unwrap().bytes(0), None);
 }
@@ -279,7 +279,7 @@ fn apply(change: Change, buffer: &mut Logprobs, model: &mut Vec<Nested>) {
             bytes,
         } => {
             let (ids, logprobs): (Vec<_>, Vec<_>) = (0..n_listed).map(|id| (id, value(id))).unzip();
-            let mut position = NewPosition::new(entry(token, value(token)), &ids, &logprobs);
+            let mut position = HostPosition::new(entry(token, value(token)), &ids, &logprobs);
             position.chosen_bytes = bytes.as_deref();
             buffer.append(&position).unwrap();
             let all = ids.into_iter().chain((token >= n_listed).then_some(token));

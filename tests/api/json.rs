@@ -1,7 +1,7 @@
 //! The four JSON shapes, read back by an independent parser.
 
 use logitkit::{
-    JsonOptions, JsonShape, Logprobs, MEDIA_TOKEN, NewPosition, Query, Row, Scale, TokenKind, Vocab,
+    HostPosition, JsonParams, JsonShape, Logprobs, MEDIA_TOKEN, Query, Row, Scale, TokenKind, Vocab,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -18,21 +18,21 @@ const SHAPES: [JsonShape; 4] = [
     JsonShape::LlamaClassic,
 ];
 
-fn parsed(buffer: &Logprobs, vocab: &Vocab, options: impl Into<JsonOptions>) -> Value {
-    serde_json::from_str(&buffer.to_json(.., Some(vocab), options).unwrap()).unwrap()
+fn parsed(buffer: &Logprobs, vocab: &Vocab, params: impl Into<JsonParams>) -> Value {
+    serde_json::from_str(&buffer.to_json(.., Some(vocab), params).unwrap()).unwrap()
 }
 
-fn varied(shape: JsonShape, vary: impl FnOnce(&mut JsonOptions)) -> JsonOptions {
-    let mut options = shape.into();
-    vary(&mut options);
-    options
+fn varied(shape: JsonShape, vary: impl FnOnce(&mut JsonParams)) -> JsonParams {
+    let mut params = shape.into();
+    vary(&mut params);
+    params
 }
 
 /// Token 1 chosen at 0, after token 0 as the one alternative at -inf.
 fn sample() -> (Logprobs, Vocab) {
     let mut buffer = Logprobs::new();
     buffer
-        .append(&NewPosition::new(entry(1, 0.0), &[0], &[MASKED]))
+        .append(&HostPosition::new(entry(1, 0.0), &[0], &[MASKED]))
         .unwrap();
     (buffer, text_vocab(["a", "é\n"]))
 }
@@ -70,12 +70,12 @@ fn shapes_can_be_combined() {
         "top_probs": [{"id": 0, "token": "a", "bytes": [97], "prob": 0.0}],
         "content": "é\n", "probs": [{"tok_str": "a", "prob": 0.0}],
     }]);
-    let mut options = varied(JsonShape::Llama, |o| {
+    let mut params = varied(JsonShape::Llama, |o| {
         (o.probs, o.with_classic) = (true, true)
     });
-    assert_eq!(parsed(&buffer, &vocab, options), both);
-    (options.shape, options.with_content) = (JsonShape::Completions, true);
-    let completions = parsed(&buffer, &vocab, options);
+    assert_eq!(parsed(&buffer, &vocab, params), both);
+    (params.shape, params.with_content) = (JsonShape::Completions, true);
+    let completions = parsed(&buffer, &vocab, params);
     assert_eq!(
         (&completions["content"], &completions["token_logprobs"]),
         (&both, &json!([0.0]))
@@ -132,7 +132,7 @@ fn different_bytes_are_different_keys() {
 #[test]
 fn equal_keys_keep_the_higher_value() {
     let mut buffer = Logprobs::new();
-    let position = NewPosition::new(entry(3, -4.0), &[0, 1, 2], &[-2.0, -3.0, -1.0]);
+    let position = HostPosition::new(entry(3, -4.0), &[0, 1, 2], &[-2.0, -3.0, -1.0]);
     buffer.append(&position).unwrap();
     let text = buffer.to_json(
         ..,
@@ -186,7 +186,7 @@ fn only_the_chat_shape_omits_eos() {
 
     buffer.append_empty(MEDIA_TOKEN, None).unwrap();
     let offsets = |skip_special| {
-        let vary = |o: &mut JsonOptions| (o.skip_special, o.text_offset) = (skip_special, 10);
+        let vary = |o: &mut JsonParams| (o.skip_special, o.text_offset) = (skip_special, 10);
         parsed(&buffer, &vocab, varied(JsonShape::Completions, vary))["text_offset"].clone()
     };
     assert_eq!(offsets(false), json!([10, 13, 14, 18]));
@@ -215,7 +215,7 @@ fn offsets_follow_a_change_of_text() {
 fn an_entrys_own_bytes_need_no_vocabulary() {
     let mut buffer = Logprobs::new();
     buffer.append_empty(7, Some(b"first")).unwrap();
-    let mut position = NewPosition::new(entry(1, -1.0), &[2], &[-0.5]);
+    let mut position = HostPosition::new(entry(1, -1.0), &[2], &[-0.5]);
     position.chosen_bytes = Some(b"x");
     position.bytes = &[Some(b"y")];
     buffer.append(&position).unwrap();
@@ -229,7 +229,7 @@ fn an_entrys_own_bytes_need_no_vocabulary() {
 fn a_failure_names_its_cause_and_writes_nothing() {
     let (buffer, vocab) = (recorded(&R, &[0, 3], 1), text_vocab(["a", "b"]));
     let mut json = b"kept".to_vec();
-    let mut write = |vocab, options| buffer.write_json(.., vocab, options, &mut json);
+    let mut write = |vocab, params| buffer.write_json(.., vocab, params, &mut json);
     for shape in SHAPES {
         assert_invalid(
             write(Some(&vocab), shape.into()),
@@ -269,7 +269,7 @@ fn the_longest_short_token_and_number_fit() {
     ] {
         let mut buffer = Logprobs::new();
         buffer
-            .append(&NewPosition::new(entry(0, value), &[0, 1, 2], &[value; 3]))
+            .append(&HostPosition::new(entry(0, value), &[0, 1, 2], &[value; 3]))
             .unwrap();
         let [chat, ..] = SHAPES.map(|shape| parsed(&buffer, &vocab, shape));
         for listed in chat["content"][0]["top_logprobs"].as_array().unwrap() {
@@ -297,7 +297,7 @@ proptest! {
         let value = f32::from_bits(bits | 1 << 31).max(f32::MIN);
         let (vocab, mut buffer) = (text_vocab(&tokens), Logprobs::new());
         for id in 0..tokens.len() as i32 {
-            buffer.append(&NewPosition::new(entry(id, value), &[0], &[value])).unwrap();
+            buffer.append(&HostPosition::new(entry(id, value), &[0], &[value])).unwrap();
         }
         let [chat, completions, ..] = SHAPES.map(|shape| parsed(&buffer, &vocab, shape));
         let text = tokens.concat();

@@ -326,6 +326,14 @@ fn apply_leaves_the_processed_logits() {
 }
 
 #[test]
+fn a_prompt_that_is_only_scored_may_fill_the_context() {
+    let mut sampler = sampler(4, |p| (p.context_length, p.max_tokens) = (Some(5), Some(0)));
+    assert_invalid(sampler.add_prompt(&[0; 6]), "6 tokens leaves no room");
+    sampler.add_prompt(&[0; 5]).unwrap();
+    assert_eq!(sampler.finish(), Some(logitkit::Finish::MaxTokens));
+}
+
+#[test]
 fn a_failed_call_names_its_cause_and_changes_nothing() {
     let mut sampler = sampler(4, |p| {
         (p.mirostat, p.context_length, p.top_logprobs) = (Mirostat::V1, Some(5), 2);

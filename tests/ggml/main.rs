@@ -6,7 +6,7 @@ mod support;
 
 use logitkit::ggml::sys::*;
 use logitkit::ggml::{DeviceTrie, LogitsTensor, Reduction, ReductionParams};
-use logitkit::trie::{self, Backend, Input, Queue, QueueOptions, Trie};
+use logitkit::trie::{self, Backend, Input, Queue, QueueParams, Trie};
 use logitkit::{Logprobs, Query, Rows};
 use support::sampling::text_vocab;
 use support::{R, R_LOGPROBS, assert_invalid, assert_near};
@@ -81,13 +81,13 @@ fn a_reduction_gives_rows_of_summaries() {
 #[test]
 fn a_device_trie_serves_a_queue() {
     let trie = Trie::new(&text_vocab(["a", "b", "ab", "abc"])).unwrap();
-    let mut options = QueueOptions::default();
+    let mut params = QueueParams::default();
     // SAFETY: the backend is never freed, and only the queue uses it.
-    options.backend = Backend::Custom(Box::new(
+    params.backend = Backend::Custom(Box::new(
         unsafe { DeviceTrie::new(&trie, two_rows().0) }.unwrap(),
     ));
     let (queue, weights) = (
-        Queue::new(&trie, options).unwrap(),
+        Queue::new(&trie, params).unwrap(),
         [0.125, 0.25, 0.5, 0.0625],
     );
     for reduction in [trie::Reduction::Sum, trie::Reduction::Max] {

@@ -5,16 +5,16 @@ use std::process::{Command, Stdio};
 
 use logitkit::TokenKind::{Special, Text};
 use logitkit::Vocab;
-use logitkit::trie::{DotOptions, Trie};
+use logitkit::trie::{DotParams, Trie};
 
 use crate::reference::sums;
 use crate::support::{assert_invalid, skip};
 use crate::vocabs::{WEIGHTS, example};
 
-fn draw<'a>(trie: &Trie, set: impl FnOnce(&mut DotOptions<'a>)) -> logitkit::Result<String> {
-    let mut options = DotOptions::default();
-    set(&mut options);
-    trie.to_dot(&options)
+fn draw<'a>(trie: &Trie, set: impl FnOnce(&mut DotParams<'a>)) -> logitkit::Result<String> {
+    let mut params = DotParams::default();
+    set(&mut params);
+    trie.to_dot(&params)
 }
 
 /// The nodes' labels, sorted.
@@ -36,15 +36,15 @@ fn limits_leave_nodes_out_and_count_their_tokens() {
         labels(&whole),
         "(root), a, ab, b, token 0, token 1, token 2, token 3 <eos>"
     );
-    let shallow = draw(&trie, |options| options.max_depth = 0).unwrap();
+    let shallow = draw(&trie, |params| params.max_depth = 0).unwrap();
     assert_eq!(labels(&shallow), "(root), 3 more tokens, token 3 <eos>");
-    let below = draw(&trie, |options| {
-        (options.prefix, options.max_depth) = (b"a", 1)
+    let below = draw(&trie, |params| {
+        (params.prefix, params.max_depth) = (b"a", 1)
     })
     .unwrap();
     assert_eq!(labels(&below), "a, ab, token 0, token 2");
-    let heavy = draw(&trie, |options| {
-        (options.masses, options.min_mass) = (Some(&masses[..]), 0.25)
+    let heavy = draw(&trie, |params| {
+        (params.masses, params.min_mass) = (Some(&masses[..]), 0.25)
     });
     assert_eq!(
         labels(&heavy.unwrap()),
@@ -56,19 +56,19 @@ fn limits_leave_nodes_out_and_count_their_tokens() {
 fn bad_options_are_errors() {
     let trie = example();
     assert_invalid(
-        draw(&trie, |options| options.prefix = b"z"),
+        draw(&trie, |params| params.prefix = b"z"),
         "no token starts",
     );
     assert_invalid(
-        draw(&trie, |options| options.min_mass = 0.1),
+        draw(&trie, |params| params.min_mass = 0.1),
         "there are no masses",
     );
     assert_invalid(
-        draw(&trie, |options| options.min_mass = f32::NAN),
+        draw(&trie, |params| params.min_mass = f32::NAN),
         "min_mass is NaN",
     );
     assert_invalid(
-        draw(&trie, |options| options.masses = Some(&[0.0; 4])),
+        draw(&trie, |params| params.masses = Some(&[0.0; 4])),
         "masses has 4 values",
     );
 }
@@ -119,7 +119,7 @@ fn graphviz_shows_any_bytes_as_text() {
         .into_iter()
         .cycle();
     let masses: Vec<_> = odd.take(trie.n_nodes()).collect();
-    let dot = draw(&trie, |options| options.masses = Some(&masses)).unwrap();
+    let dot = draw(&trie, |params| params.masses = Some(&masses)).unwrap();
     let Some(layout) = lay_out(&dot) else { return };
 
     let nodes = layout["objects"].as_array().unwrap();

@@ -9,7 +9,7 @@ use std::time::Duration;
 use logitkit::ErrorKind;
 use logitkit::trie::Input::{Logits, Weights};
 use logitkit::trie::Reduction::{Max, Sum};
-use logitkit::trie::{Backend, Batch, CustomBackend, Queue, QueueOptions, Reduction, Trie};
+use logitkit::trie::{Backend, Batch, CustomBackend, Queue, QueueParams, Reduction, Trie};
 
 use crate::reference::{reduced, sums};
 use crate::support::{assert_fails, assert_invalid};
@@ -52,9 +52,9 @@ fn backends(trie: &Trie) -> [Backend; 3] {
 }
 
 fn new_queue(trie: &Trie, capacity: usize, backend: Backend) -> logitkit::Result<Queue> {
-    let mut options = QueueOptions::default();
-    (options.capacity, options.backend) = (capacity, backend);
-    Queue::new(trie, options)
+    let mut params = QueueParams::default();
+    (params.capacity, params.backend) = (capacity, backend);
+    Queue::new(trie, params)
 }
 
 /// Keeps the worker in a callback until the result is dropped.

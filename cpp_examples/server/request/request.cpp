@@ -87,8 +87,8 @@ Field alternatives_field(const Field &body, Route route) {
                                        : body.either({"logprobs", "top_logprobs", "n_probs"});
 }
 
-lgk_json_options json_options(const Request &request, const Field &body,
-                              const lgk_sampler_params &params) {
+lgk_json_params json_options(const Request &request, const Field &body,
+                             const lgk_sampler_params &params) {
     const Field field = body["probs_format"];
     const bool is_llama = request.route == Route::llama;
     const std::string format = field                         ? field.text()
@@ -137,7 +137,7 @@ void read_logprobs(Request &request, const Field &body, lgk_sampler_params &para
                            body["logprobs"].boolean(false);
     params.top_logprobs = k;
     params.processed_logprobs = body["post_sampling_probs"].boolean(false) && is_wanted;
-    const lgk_json_options options = json_options(request, body, params);
+    const lgk_json_params options = json_options(request, body, params);
     if (!is_wanted)
         return;
     request.logprobs = options;
@@ -170,11 +170,11 @@ void read_generation(Request &request, const Field &body, const Service &service
     Sampling sampling(body, request.route == Route::llama ? Dialect::llama_cpp : Dialect::vllm,
                       reader);
     lgk_sampler_params &params = sampling.params;
-    // A prompt may fill the context only if nothing is to follow it.
-    params.context_length = service.context_size + (params.max_tokens == 0);
+    params.context_length = service.context_size;
     params.output_kind = LGK_OUTPUT_DELTA;
 
-    read_prompts(request, body, reader, params.context_length - 1);
+    // A prompt may fill the context only if nothing is to follow it.
+    read_prompts(request, body, reader, service.context_size - (params.max_tokens != 0));
     read_delivery(request, body);
     request.skip_special = params.skip_special;
     if (request.echo)

@@ -28,7 +28,7 @@ struct Request {
     bool stream = false, include_usage = false, timings_per_token = false, return_tokens = false;
     bool echo = false, skip_special = true;
     // How to write logprobs, if they are wanted.
-    std::optional<lgk_json_options> logprobs;
+    std::optional<lgk_json_params> logprobs;
     std::vector<std::string> stops;
     Tokens stop_ids;
     Json settings;

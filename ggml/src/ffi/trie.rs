@@ -99,8 +99,8 @@ pub unsafe extern "C" fn lgk_ggml_trie_reduce(
             rows.try_push(slice_mut("a row of values", row, n_nodes)?)?;
         }
         match reduction {
-            LGK_TRIE_SUM => trie.sums(weights, &mut rows),
-            LGK_TRIE_MAX => trie.maxima(weights, &mut rows),
+            LGK_TRIE_REDUCE_SUM => trie.sums(weights, &mut rows),
+            LGK_TRIE_REDUCE_MAX => trie.maxima(weights, &mut rows),
             _ => Err(crate::error::invalid!(
                 "reduction is {reduction}, which this version does not know"
             )),

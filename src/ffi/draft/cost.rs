@@ -53,7 +53,7 @@ pub unsafe extern "C" fn lgk_cost_curve_report(
 
 /// Gives the time expected for a step, as a multiple of that of one row.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_cost_curve_get(
+pub unsafe extern "C" fn lgk_cost_curve_get_cost(
     curve: *const lgk_cost_curve,
     n_rows: usize,
     relative_cost: *mut f64,

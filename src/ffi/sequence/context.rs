@@ -24,7 +24,7 @@ pub unsafe extern "C" fn lgk_sequence_add_prompt(
 /// Records the prompt's raw logprobs ahead of the output's, from its rows in consecutive batches,
 /// as lgk_logprobs_record_prompt does. Once begun, it has to be finished before the first step.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_sequence_score_prompt(
+pub unsafe extern "C" fn lgk_sequence_record_prompt(
     sequence: *mut lgk_sequence,
     rows: *const lgk_rows,
     pool: *const lgk_pool,
@@ -32,7 +32,7 @@ pub unsafe extern "C" fn lgk_sequence_score_prompt(
     // SAFETY: the caller's contract.
     unsafe {
         change(sequence, |sequence| {
-            sequence.score_prompt(&CallerRows::new(rows)?, pool_from(pool)?)
+            sequence.record_prompt(&CallerRows::new(rows)?, pool_from(pool)?)
         })
     }
 }

@@ -56,7 +56,7 @@ pub unsafe extern "C" fn lgk_sequence_get_state(
 
 /// Says what the latest draft rests on.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_sequence_get_match(
+pub unsafe extern "C" fn lgk_sequence_get_draft_match(
     sequence: *const lgk_sequence,
     found: *mut lgk_draft_match,
 ) -> lgk_status {
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn lgk_sequence_get_match(
 
 /// Says how drafts have fared.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_sequence_get_stats(
+pub unsafe extern "C" fn lgk_sequence_get_draft_stats(
     sequence: *const lgk_sequence,
     stats: *mut lgk_draft_stats,
 ) -> lgk_status {

@@ -2,9 +2,10 @@
 
 use std::ffi::c_void;
 
-use super::reduce::{LGK_TRIE_MAX, LGK_TRIE_SUM, lgk_trie_reduction};
+use super::reduce::{LGK_TRIE_REDUCE_MAX, LGK_TRIE_REDUCE_SUM, lgk_trie_reduction};
 use crate::Result;
 use crate::ffi::guard::call_back;
+use crate::ffi::status::lgk_status;
 use crate::memory::TryGrow;
 use crate::trie::{Batch, CustomBackend, Reduction};
 
@@ -40,15 +41,16 @@ pub struct lgk_trie_batch {
     pub reserved: u32,
 }
 
-/// The host's backend. It writes every node's value for each row, and returns 0; any other number
-/// fails those requests with LGK_BACKEND_FAILED, and the queue goes on. It runs on the worker, once
-/// for a batch's sums and once for its maxima, if it has any. It must not throw.
-pub type lgk_trie_reduce_fn =
-    Option<unsafe extern "C" fn(user_data: *mut c_void, batch: *const lgk_trie_batch) -> i32>;
+/// The host's backend. It writes every node's value for each row. If it fails, so do those requests,
+/// with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error, and the queue goes on. It runs
+/// on the worker, once for a batch's sums and once for its maxima, and must not throw.
+pub type lgk_trie_reduce_fn = Option<
+    unsafe extern "C" fn(user_data: *mut c_void, batch: *const lgk_trie_batch) -> lgk_status,
+>;
 
 #[derive(Debug)]
 pub(super) struct HostBackend {
-    pub(super) reduce: unsafe extern "C" fn(*mut c_void, *const lgk_trie_batch) -> i32,
+    pub(super) reduce: unsafe extern "C" fn(*mut c_void, *const lgk_trie_batch) -> lgk_status,
     pub(super) user_data: *mut c_void,
 }
 
@@ -69,8 +71,8 @@ impl CustomBackend for HostBackend {
             n_tokens: batch.weights.ncols(),
             n_nodes,
             reduction: match batch.reduction {
-                Reduction::Sum => LGK_TRIE_SUM,
-                Reduction::Max => LGK_TRIE_MAX,
+                Reduction::Sum => LGK_TRIE_REDUCE_SUM,
+                Reduction::Max => LGK_TRIE_REDUCE_MAX,
             },
             reserved: 0,
         };

@@ -8,7 +8,7 @@ use crate::ffi::pointers::{Output, check_capacity, slice, write_list};
 use crate::ffi::status::lgk_status;
 use crate::ffi::versioned::{self, check_reserved, versioned};
 use crate::ffi::vocab::lgk_bytes;
-use crate::trie::DotOptions;
+use crate::trie::DotParams;
 
 /// Writes the reachability matrix in CSR form. It has a row for each token and a column for each
 /// node, with 1 where the node is the token's leaf or an ancestor of it, so a row of weights times
@@ -48,8 +48,8 @@ pub unsafe extern "C" fn lgk_trie_write_reachability(
 /// What lgk_trie_write_dot draws. The default is the whole trie, without masses.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct lgk_trie_dot_options {
-    /// Set by lgk_trie_dot_options_init.
+pub struct lgk_trie_dot_params {
+    /// Set by lgk_trie_dot_params_init.
     pub struct_size: usize,
     /// The drawing starts at this prefix. Default empty.
     pub prefix: lgk_bytes,
@@ -66,7 +66,7 @@ pub struct lgk_trie_dot_options {
     pub reserved: u32,
 }
 
-versioned!(lgk_trie_dot_options through reserved: u32, fn initial() -> Self {
+versioned!(lgk_trie_dot_params through reserved: u32, fn initial() -> Self {
     Self {
         struct_size: 0,
         prefix: lgk_bytes { data: std::ptr::null(), size: 0 },
@@ -80,20 +80,20 @@ versioned!(lgk_trie_dot_options through reserved: u32, fn initial() -> Self {
 
 /// Sets the defaults.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_dot_options_init(
-    options: *mut lgk_trie_dot_options,
+pub unsafe extern "C" fn lgk_trie_dot_params_init(
+    params: *mut lgk_trie_dot_params,
     struct_size: usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
-    unsafe { versioned::init(options, struct_size) }
+    unsafe { versioned::init(params, struct_size) }
 }
 
-/// Draws the trie in Graphviz's DOT language, as UTF-8 without a final NUL. NULL `options` has the
+/// Draws the trie in Graphviz's DOT language, as UTF-8 without a final NUL. NULL `params` has the
 /// defaults. `size` is set even if the text does not fit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_write_dot(
     trie: *const lgk_trie,
-    options: *const lgk_trie_dot_options,
+    params: *const lgk_trie_dot_params,
     text: *mut c_char,
     capacity: usize,
     size: *mut usize,
@@ -101,14 +101,14 @@ pub unsafe extern "C" fn lgk_trie_write_dot(
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         let (trie, size) = (trie_from(trie)?, Output::one("size", size)?);
-        let options = versioned::read_or_initial("options", options)?;
-        check_reserved("options", options.reserved)?;
-        let masses = slice("options.masses", options.masses, options.n_masses)?;
-        let dot = trie.to_dot(&DotOptions {
-            prefix: options.prefix.get("options.prefix")?,
-            masses: (!options.masses.is_null()).then_some(masses),
-            max_depth: options.max_depth,
-            min_mass: options.min_mass,
+        let params = versioned::read_or_initial("params", params)?;
+        check_reserved("params", params.reserved)?;
+        let masses = slice("params.masses", params.masses, params.n_masses)?;
+        let dot = trie.to_dot(&DotParams {
+            prefix: params.prefix.get("params.prefix")?,
+            masses: (!params.masses.is_null()).then_some(masses),
+            max_depth: params.max_depth,
+            min_mass: params.min_mass,
         })?;
         write_list("text", dot.as_bytes(), text.cast(), capacity, &size)
     })

@@ -27,8 +27,8 @@ pub(super) unsafe fn trie_from<'a>(trie: *const lgk_trie) -> Result<&'a Trie> {
 /// How to build a trie. Set both spellings or neither; one is set if its `data` is not NULL.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct lgk_trie_options {
-    /// Set by lgk_trie_options_init.
+pub struct lgk_trie_params {
+    /// Set by lgk_trie_params_init.
     pub struct_size: usize,
     /// The bytes of a token to respell, which then counts as EOS whatever its kind. Of several
     /// with these bytes it is the first EOS, else the first special one, else the first.
@@ -36,39 +36,36 @@ pub struct lgk_trie_options {
     /// The bytes to place it under. They are not empty, and no token has them.
     pub new_eos: lgk_bytes,
 }
-versioned!(lgk_trie_options through new_eos: lgk_bytes);
+versioned!(lgk_trie_params through new_eos: lgk_bytes);
 
 /// Sets the defaults.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_options_init(
-    options: *mut lgk_trie_options,
+pub unsafe extern "C" fn lgk_trie_params_init(
+    params: *mut lgk_trie_params,
     struct_size: usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
-    unsafe { versioned::init(options, struct_size) }
+    unsafe { versioned::init(params, struct_size) }
 }
 
-/// Builds the trie. NULL `options` has the defaults.
+/// Builds the trie. NULL `params` has the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_new(
     vocab: *const lgk_vocab,
-    options: *const lgk_trie_options,
+    params: *const lgk_trie_params,
     trie: *mut *mut lgk_trie,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         let vocab = &reference("vocab", vocab)?.0;
-        let options = versioned::read_or_initial("options", options)?;
-        let old_eos = options.old_eos.get("options.old_eos")?;
-        let new_eos = options.new_eos.get("options.new_eos")?;
-        let build = || match (
-            options.old_eos.data.is_null(),
-            options.new_eos.data.is_null(),
-        ) {
+        let params = versioned::read_or_initial("params", params)?;
+        let old_eos = params.old_eos.get("params.old_eos")?;
+        let new_eos = params.new_eos.get("params.new_eos")?;
+        let build = || match (params.old_eos.data.is_null(), params.new_eos.data.is_null()) {
             (true, true) => Trie::new(vocab),
             (false, false) => Trie::with_eos(vocab, old_eos, new_eos),
             _ => Err(invalid!(
-                "options.old_eos and options.new_eos must be set together"
+                "params.old_eos and params.new_eos must be set together"
             )),
         };
         create("trie", trie, || build().map(lgk_trie))

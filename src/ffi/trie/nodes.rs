@@ -63,7 +63,7 @@ pub unsafe extern "C" fn lgk_trie_find(
 
 /// Gives a token's leaf.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_leaf(
+pub unsafe extern "C" fn lgk_trie_get_leaf(
     trie: *const lgk_trie,
     id: i32,
     leaf: *mut lgk_trie_node,
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn lgk_trie_leaf(
 
 /// Gives the node of this one's prefix followed by `byte`, or LGK_TRIE_NO_NODE.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_child(
+pub unsafe extern "C" fn lgk_trie_get_child(
     trie: *const lgk_trie,
     node: lgk_trie_node,
     byte: u8,
@@ -95,7 +95,7 @@ pub unsafe extern "C" fn lgk_trie_child(
 /// Lists a node's children: leaves in order of token id, and then longer prefixes in order of
 /// their last byte. `n_children` is set even if they do not fit.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_children(
+pub unsafe extern "C" fn lgk_trie_get_children(
     trie: *const lgk_trie,
     node: lgk_trie_node,
     children: *mut lgk_trie_node,

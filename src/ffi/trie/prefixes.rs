@@ -65,7 +65,7 @@ pub unsafe extern "C" fn lgk_next_bytes_init(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_prefix_mass(
     trie: *const lgk_trie,
-    row: *const lgk_rows,
+    rows: *const lgk_rows,
     input: lgk_trie_input,
     prefix: *const c_char,
     prefix_size: usize,
@@ -73,10 +73,10 @@ pub unsafe extern "C" fn lgk_trie_prefix_mass(
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
-        let (trie, row) = (trie_from(trie)?, CallerRows::new(row)?);
+        let (trie, rows) = (trie_from(trie)?, CallerRows::new(rows)?);
         let prefix = slice("prefix", prefix.cast(), prefix_size)?;
         let mass = Output::one("mass", mass)?;
-        mass.set(trie.prefix_mass(row.only()?, input_from(input)?, prefix)?);
+        mass.set(trie.prefix_mass(rows.only()?, input_from(input)?, prefix)?);
         Ok(())
     })
 }
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn lgk_trie_prefix_mass(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_next_bytes(
     trie: *const lgk_trie,
-    row: *const lgk_rows,
+    rows: *const lgk_rows,
     input: lgk_trie_input,
     prefix: *const c_char,
     prefix_size: usize,
@@ -95,10 +95,10 @@ pub unsafe extern "C" fn lgk_trie_next_bytes(
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
-        let (trie, row) = (trie_from(trie)?, CallerRows::new(row)?);
+        let (trie, rows) = (trie_from(trie)?, CallerRows::new(rows)?);
         let prefix = slice("prefix", prefix.cast(), prefix_size)?;
         let next = Filled::new("next", next)?;
-        let found = trie.next_bytes(row.only()?, input_from(input)?, prefix)?;
+        let found = trie.next_bytes(rows.only()?, input_from(input)?, prefix)?;
         next.set(lgk_next_bytes {
             struct_size: 0,
             bytes: found.bytes,

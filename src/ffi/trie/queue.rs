@@ -16,7 +16,7 @@ use crate::ffi::pointers::{create, free, reference};
 use crate::ffi::rows::{CallerRows, lgk_rows};
 use crate::ffi::status::lgk_status;
 use crate::ffi::versioned::{self, Filled, check_reserved, versioned};
-use crate::trie::{Backend, NodeValues, Queue, QueueOptions};
+use crate::trie::{Backend, NodeValues, Queue, QueueParams};
 
 /// The most requests that a queue may keep waiting.
 pub const LGK_MAX_QUEUE_CAPACITY: usize = 65_536;
@@ -25,14 +25,14 @@ const _: () = assert!(LGK_MAX_QUEUE_CAPACITY == crate::trie::MAX_QUEUE_CAPACITY)
 /// lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
 /// Every request that is accepted gets one answer, and a bad one fails alone.
 ///
-/// Threads: any number may use it at once. A forked child cannot use its parent's.
+/// Threads: any number may use it at once, in any call but the free. A forked child cannot use its parent's.
 pub struct lgk_trie_queue(Queue);
 
 /// A queue's settings.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct lgk_trie_queue_options {
-    /// Set by lgk_trie_queue_options_init.
+pub struct lgk_trie_queue_params {
+    /// Set by lgk_trie_queue_params_init.
     pub struct_size: usize,
     /// How many requests may wait, and so the largest batch. Default 64. Each takes a float for
     /// every node, and the queue keeps up to this many such buffers for reuse.
@@ -49,10 +49,10 @@ pub struct lgk_trie_queue_options {
     pub reserved: u32,
 }
 
-versioned!(lgk_trie_queue_options through reserved: u32, fn initial() -> Self {
+versioned!(lgk_trie_queue_params through reserved: u32, fn initial() -> Self {
     Self {
         struct_size: 0,
-        capacity: QueueOptions::default().capacity,
+        capacity: QueueParams::default().capacity,
         n_threads: 0,
         reduce: None,
         user_data: std::ptr::null_mut(),
@@ -61,33 +61,33 @@ versioned!(lgk_trie_queue_options through reserved: u32, fn initial() -> Self {
     }
 });
 
-fn backend_from(options: &lgk_trie_queue_options) -> Result<Backend> {
-    let lgk_trie_queue_options {
+fn backend_from(params: &lgk_trie_queue_params) -> Result<Backend> {
+    let lgk_trie_queue_params {
         n_threads,
         reduce,
         user_data,
         ..
-    } = *options;
-    let backend = match options.backend {
+    } = *params;
+    let backend = match params.backend {
         LGK_TRIE_BACKEND_SEQUENTIAL => Backend::Sequential,
         LGK_TRIE_BACKEND_PARALLEL => Backend::Parallel { n_threads },
         LGK_TRIE_BACKEND_CUSTOM => {
-            let reduce = reduce.ok_or_else(|| invalid!("options.reduce is NULL"))?;
+            let reduce = reduce.ok_or_else(|| invalid!("params.reduce is NULL"))?;
             Backend::Custom(Box::new(HostBackend { reduce, user_data }))
         }
         other => {
             return Err(invalid!(
-                "options.backend is {other}, which is no LGK_TRIE_BACKEND_ constant"
+                "params.backend is {other}, which is no LGK_TRIE_BACKEND_ constant"
             ));
         }
     };
     ensure!(
-        n_threads == 0 || options.backend == LGK_TRIE_BACKEND_PARALLEL,
-        "options.n_threads is {n_threads}, but only the parallel backend takes threads"
+        n_threads == 0 || params.backend == LGK_TRIE_BACKEND_PARALLEL,
+        "params.n_threads is {n_threads}, but only the parallel backend takes threads"
     );
     ensure!(
-        (reduce.is_none() && user_data.is_null()) || options.backend == LGK_TRIE_BACKEND_CUSTOM,
-        "options.reduce or options.user_data is set, but only the custom backend takes them"
+        (reduce.is_none() && user_data.is_null()) || params.backend == LGK_TRIE_BACKEND_CUSTOM,
+        "params.reduce or params.user_data is set, but only the custom backend takes them"
     );
     Ok(backend)
 }
@@ -144,12 +144,12 @@ impl Callback {
 
 /// Sets the defaults.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_queue_options_init(
-    options: *mut lgk_trie_queue_options,
+pub unsafe extern "C" fn lgk_trie_queue_params_init(
+    params: *mut lgk_trie_queue_params,
     struct_size: usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
-    unsafe { versioned::init(options, struct_size) }
+    unsafe { versioned::init(params, struct_size) }
 }
 
 /// Readies the struct to be filled in.
@@ -162,26 +162,26 @@ pub unsafe extern "C" fn lgk_trie_queue_stats_init(
     unsafe { versioned::init(stats, struct_size) }
 }
 
-/// Starts the worker, and the backend's threads. NULL `options` has the defaults.
+/// Starts the worker, and the backend's threads. NULL `params` has the defaults.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_queue_new(
     trie: *const lgk_trie,
-    options: *const lgk_trie_queue_options,
+    params: *const lgk_trie_queue_params,
     queue: *mut *mut lgk_trie_queue,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
-        let (trie, options) = (
+        let (trie, params) = (
             trie_from(trie)?,
-            versioned::read_or_initial("options", options)?,
+            versioned::read_or_initial("params", params)?,
         );
-        check_reserved("options", options.reserved)?;
-        let options = QueueOptions {
-            capacity: options.capacity,
-            backend: backend_from(&options)?,
+        check_reserved("params", params.reserved)?;
+        let params = QueueParams {
+            capacity: params.capacity,
+            backend: backend_from(&params)?,
         };
         create("queue", queue, || {
-            Queue::new(trie, options).map(lgk_trie_queue)
+            Queue::new(trie, params).map(lgk_trie_queue)
         })
     })
 }
@@ -202,7 +202,7 @@ pub unsafe extern "C" fn lgk_trie_queue_free(queue: *mut lgk_trie_queue) {
 /// Refuses new requests with LGK_QUEUE_CLOSED, and returns once every accepted one has its answer
 /// and the threads have ended. From a callback it returns at once, and the rest follows.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn lgk_trie_queue_shutdown(queue: *const lgk_trie_queue) -> lgk_status {
+pub unsafe extern "C" fn lgk_trie_queue_shutdown(queue: *mut lgk_trie_queue) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe { reference("queue", queue) }.map(|queue| queue.0.shutdown()))
 }
@@ -211,19 +211,19 @@ pub unsafe extern "C" fn lgk_trie_queue_shutdown(queue: *const lgk_trie_queue) -
 /// LGK_QUEUE_CLOSED and a row of the wrong shape fail here; a bad value fails the request.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_queue_submit(
-    queue: *const lgk_trie_queue,
-    row: *const lgk_rows,
+    queue: *mut lgk_trie_queue,
+    rows: *const lgk_rows,
     input: lgk_trie_input,
     reduction: lgk_trie_reduction,
     request: *mut *mut lgk_trie_request,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
-        let (queue, row) = (&reference("queue", queue)?.0, CallerRows::new(row)?);
+        let (queue, rows) = (&reference("queue", queue)?.0, CallerRows::new(rows)?);
         let (input, reduction) = (input_from(input)?, reduction_from(reduction)?);
         create("request", request, || {
             queue
-                .submit(row.only()?, input, reduction)
+                .submit(rows.only()?, input, reduction)
                 .map(lgk_trie_request::new)
         })
     })
@@ -233,8 +233,8 @@ pub unsafe extern "C" fn lgk_trie_queue_submit(
 /// LGK_OK, perhaps before that, and otherwise never. `user_data` is kept until then.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_trie_queue_submit_callback(
-    queue: *const lgk_trie_queue,
-    row: *const lgk_rows,
+    queue: *mut lgk_trie_queue,
+    rows: *const lgk_rows,
     input: lgk_trie_input,
     reduction: lgk_trie_reduction,
     callback: lgk_trie_answer_fn,
@@ -242,14 +242,14 @@ pub unsafe extern "C" fn lgk_trie_queue_submit_callback(
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
-        let (queue, row) = (&reference("queue", queue)?.0, CallerRows::new(row)?);
+        let (queue, rows) = (&reference("queue", queue)?.0, CallerRows::new(rows)?);
         let (input, reduction) = (input_from(input)?, reduction_from(reduction)?);
         let function = callback.ok_or_else(|| invalid!("callback is NULL"))?;
         let callback = Callback {
             function,
             user_data,
         };
-        queue.submit_with(row.only()?, input, reduction, |answer| {
+        queue.submit_with(rows.only()?, input, reduction, |answer| {
             callback.call(answer)
         })
     })

@@ -17,16 +17,16 @@ use crate::{Result, Rows};
 /// it is of candidates.
 pub type lgk_trie_input = u32;
 /// Logits. A token's weight is its probability.
-pub const LGK_TRIE_LOGITS: lgk_trie_input = 0;
+pub const LGK_TRIE_INPUT_LOGITS: lgk_trie_input = 0;
 /// Weights, which need not sum to 1. They cannot come as LGK_DTYPE_CANDIDATES.
-pub const LGK_TRIE_WEIGHTS: lgk_trie_input = 1;
+pub const LGK_TRIE_INPUT_WEIGHTS: lgk_trie_input = 1;
 
 pub(super) fn input_from(input: lgk_trie_input) -> Result<Input> {
     match input {
-        LGK_TRIE_LOGITS => Ok(Input::Logits),
-        LGK_TRIE_WEIGHTS => Ok(Input::Weights),
+        LGK_TRIE_INPUT_LOGITS => Ok(Input::Logits),
+        LGK_TRIE_INPUT_WEIGHTS => Ok(Input::Weights),
         _ => Err(invalid!(
-            "input is {input}, which is neither LGK_TRIE_LOGITS nor LGK_TRIE_WEIGHTS"
+            "input is {input}, which is neither LGK_TRIE_INPUT_LOGITS nor LGK_TRIE_INPUT_WEIGHTS"
         )),
     }
 }
@@ -34,16 +34,16 @@ pub(super) fn input_from(input: lgk_trie_input) -> Result<Input> {
 /// What a node holds of its children's values.
 pub type lgk_trie_reduction = u32;
 /// Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
-pub const LGK_TRIE_SUM: lgk_trie_reduction = 0;
+pub const LGK_TRIE_REDUCE_SUM: lgk_trie_reduction = 0;
 /// Their maximum. Weights are anything but NaN.
-pub const LGK_TRIE_MAX: lgk_trie_reduction = 1;
+pub const LGK_TRIE_REDUCE_MAX: lgk_trie_reduction = 1;
 
 pub(super) fn reduction_from(reduction: lgk_trie_reduction) -> Result<Reduction> {
     match reduction {
-        LGK_TRIE_SUM => Ok(Reduction::Sum),
-        LGK_TRIE_MAX => Ok(Reduction::Max),
+        LGK_TRIE_REDUCE_SUM => Ok(Reduction::Sum),
+        LGK_TRIE_REDUCE_MAX => Ok(Reduction::Max),
         _ => Err(invalid!(
-            "reduction is {reduction}, which is neither LGK_TRIE_SUM nor LGK_TRIE_MAX"
+            "reduction is {reduction}, which is neither LGK_TRIE_REDUCE_SUM nor LGK_TRIE_REDUCE_MAX"
         )),
     }
 }

@@ -12,6 +12,7 @@ use crate::token::check_vocab_size;
 
 /// What a logit is stored as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Element {
     /// A float.
     F32,

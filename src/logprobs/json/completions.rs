@@ -39,7 +39,7 @@ impl<'a> Writer<'a> {
         })?;
         out.raw(r#","text_offset":"#)?;
         self.text_offsets(out)?;
-        if self.options.with_content {
+        if self.params.with_content {
             out.raw(r#","content":"#)?;
             self.llama(out)?;
         }

@@ -17,9 +17,9 @@ fn before_text(id: TokenId, line: &mut Line) {
 
 impl<'a> Writer<'a> {
     pub(super) fn chat(&self, out: &mut Text) -> Result<()> {
-        let shown = self.positions().filter(|position| {
-            self.options.keep_eos || self.kind(position.token) != TokenKind::Eos
-        });
+        let shown = self
+            .positions()
+            .filter(|position| self.params.keep_eos || self.kind(position.token) != TokenKind::Eos);
         out.raw(r#"{"content":"#)?;
         self.objects(shown, out)?;
         out.raw(r#","refusal":null}"#)
@@ -40,7 +40,7 @@ impl<'a> Writer<'a> {
     fn objects(&self, positions: impl Iterator<Item = Position<'a>>, out: &mut Text) -> Result<()> {
         out.array(positions, |out, position| {
             self.open_token(&position, position.chosen_index, out)?;
-            out.raw(match self.options.probs {
+            out.raw(match self.params.probs {
                 true => r#","top_probs":"#,
                 false => r#","top_logprobs":"#,
             })?;
@@ -48,7 +48,7 @@ impl<'a> Writer<'a> {
                 self.open_token(&position, Some(entry), out)?;
                 out.raw("}")
             })?;
-            if self.options.with_classic {
+            if self.params.with_classic {
                 out.raw(",")?;
                 self.classic_fields(&position, out)?;
             }
@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
     fn after_text(&self, bytes: &[u8], value: Option<f32>, line: &mut Line) {
         line.raw(r#","bytes":"#);
         line.byte_array(bytes);
-        if self.options.probs {
+        if self.params.probs {
             line.raw(r#","prob":"#);
             line.number(value.map(probability));
         } else {

@@ -34,7 +34,7 @@ pub enum JsonShape {
 /// A shape and its variations. One that the shape does not have is an error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct JsonOptions {
+pub struct JsonParams {
     /// The shape.
     pub shape: JsonShape,
     /// `Chat`: EOS tokens are not left out, as for a reply that went on past one.
@@ -51,7 +51,7 @@ pub struct JsonOptions {
     pub text_offset: u64,
 }
 
-impl From<JsonShape> for JsonOptions {
+impl From<JsonShape> for JsonParams {
     fn from(shape: JsonShape) -> Self {
         Self {
             shape,
@@ -60,7 +60,7 @@ impl From<JsonShape> for JsonOptions {
     }
 }
 
-impl JsonOptions {
+impl JsonParams {
     fn check(&self, scale: Scale) -> Result<()> {
         let shape = self.shape;
         let is_completions = shape == JsonShape::Completions;
@@ -95,14 +95,14 @@ impl Logprobs {
         &self,
         range: impl RangeBounds<usize>,
         vocab: Option<&Vocab>,
-        options: impl Into<JsonOptions>,
+        params: impl Into<JsonParams>,
         json: &mut Vec<u8>,
     ) -> Result<()> {
         let writer = Writer {
             buffer: self,
             range: self.check_range(range)?,
             vocab,
-            options: options.into(),
+            params: params.into(),
         };
         let len = json.len();
         // Owned, so that the compiler knows that writing text cannot change the vector's length.
@@ -117,10 +117,10 @@ impl Logprobs {
         &self,
         range: impl RangeBounds<usize>,
         vocab: Option<&Vocab>,
-        options: impl Into<JsonOptions>,
+        params: impl Into<JsonParams>,
     ) -> Result<String> {
         let mut json = Vec::new();
-        self.write_json(range, vocab, options, &mut json)?;
+        self.write_json(range, vocab, params, &mut json)?;
         Ok(String::from_utf8(json).expect("the writer escapes or replaces what is not UTF-8"))
     }
 }
@@ -129,13 +129,13 @@ struct Writer<'a> {
     buffer: &'a Logprobs,
     range: Range<usize>,
     vocab: Option<&'a Vocab>,
-    options: JsonOptions,
+    params: JsonParams,
 }
 
 impl<'a> Writer<'a> {
     fn write(&self, out: &mut Text) -> Result<()> {
-        self.options.check(self.buffer.scale())?;
-        match self.options.shape {
+        self.params.check(self.buffer.scale())?;
+        match self.params.shape {
             JsonShape::Chat => self.chat(out),
             JsonShape::Completions => self.completions(out),
             JsonShape::Llama => self.llama(out),

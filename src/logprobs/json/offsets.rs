@@ -71,7 +71,7 @@ impl<'a> Writer<'a> {
         let cache = &self.buffer.offset_cache.0;
         let spelling = (
             self.vocab.map_or(0, Vocab::serial),
-            self.options.skip_special,
+            self.params.skip_special,
         );
         let cached = cache.lock().ok().map(|cursor| *cursor);
         let usable = cached.filter(|c| c.spelling == spelling && c.position <= self.range.start);
@@ -85,7 +85,7 @@ impl<'a> Writer<'a> {
         }
         out.array(self.positions(), |out, position| {
             let offset = count.add(self.text(&position)?);
-            out.integer(self.options.text_offset.saturating_add(offset))
+            out.integer(self.params.text_offset.saturating_add(offset))
         })?;
         if let Ok(mut cursor) = cache.lock() {
             let position = self.range.end;
@@ -99,7 +99,7 @@ impl<'a> Writer<'a> {
     }
 
     fn text(&self, position: &Position<'a>) -> Result<&'a [u8]> {
-        if self.options.skip_special && self.kind(position.token) != TokenKind::Text {
+        if self.params.skip_special && self.kind(position.token) != TokenKind::Text {
             return Ok(&[]);
         }
         self.token_bytes(position)

@@ -30,14 +30,14 @@ pub const MAX_QUEUE_CAPACITY: usize = 1 << 16;
 /// A queue's settings.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct QueueOptions {
+pub struct QueueParams {
     /// How many requests may wait, and so the largest batch. Default 64.
     pub capacity: usize,
     /// Default [`Backend::Sequential`].
     pub backend: Backend,
 }
 
-impl Default for QueueOptions {
+impl Default for QueueParams {
     fn default() -> Self {
         Self {
             capacity: 64,
@@ -84,8 +84,8 @@ struct State {
 
 impl Queue {
     /// Starts the worker, and the backend's threads.
-    pub fn new(trie: &Trie, options: QueueOptions) -> Result<Self> {
-        let capacity = options.capacity;
+    pub fn new(trie: &Trie, params: QueueParams) -> Result<Self> {
+        let capacity = params.capacity;
         ensure!(
             (1..=MAX_QUEUE_CAPACITY).contains(&capacity),
             "capacity is {capacity}; it must be in [1, {MAX_QUEUE_CAPACITY}]"
@@ -99,7 +99,7 @@ impl Queue {
             has_news: Condvar::new(),
         });
         let spares = Spares::new(trie.n_nodes(), capacity)?;
-        let worker = worker::start(shared.clone(), Engine::new(options.backend)?)?;
+        let worker = worker::start(shared.clone(), Engine::new(params.backend)?)?;
         Ok(Self {
             shared,
             spares,
