@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use logitkit::{DraftParams, Drafter, TokenId};
-use logitkit_benches::Session;
+use logitkit_benches::{Session, peers::scan_for_suffix};
 use rand::prelude::*;
 
 use trace::Totals;
@@ -83,24 +83,10 @@ impl Case {
         let text = [&self.text[..self.len], &self.text[self.output()]].concat();
         let start = Instant::now();
         for len in (self.len..text.len()).step_by(N_OUTPUT / N_STEPS) {
-            std::hint::black_box(scan(&text[..len]));
+            std::hint::black_box(scan_for_suffix(&text[..len]));
         }
         start.elapsed() / N_STEPS as u32
     }
-}
-
-/// Where the latest of the longest matches ends, for n up to 4, in one pass from the end.
-fn scan(text: &[TokenId]) -> Option<usize> {
-    let (mut best, last) = (None, text[text.len() - 1]);
-    for end in (1..text.len()).rev().filter(|&end| text[end - 1] == last) {
-        let pairs = text[..end].iter().rev().zip(text.iter().rev());
-        let len = pairs.take(4).take_while(|(a, b)| a == b).count();
-        best = best.max(Some((len, end)));
-        if len == 4 {
-            break;
-        }
-    }
-    best.map(|(_, end)| end)
 }
 
 fn main() {

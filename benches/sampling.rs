@@ -1,21 +1,14 @@
 //! The sampler beside libllama's chain. A pass is one reply: a prompt of 64 tokens, then a token
 //! from each row. Our side goes through the C ABI.
 
-use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use logitkit::ffi::*;
 use logitkit::{Scale, Scanner};
-use logitkit_benches::{N_VOCAB, Session, Workload, check, defaults, real};
-
-unsafe extern "C" {
-    fn peer_sampler_new(params: *const c_void, n_vocab: i32) -> *mut c_void;
-    fn peer_sampler_with_logitkit(params: *const c_void, n_vocab: i32) -> *mut c_void;
-    fn peer_sampler_free(peer: *mut c_void);
-    fn peer_sampler_start(peer: *mut c_void, prompt: *const i32, n_prompt: usize);
-    fn peer_sampler_sample(peer: *mut c_void, row: *const f32, n_vocab: i32, n_top: usize) -> i32;
-}
+use logitkit_benches::{
+    N_VOCAB, Session, Workload, check, defaults, llama_defaults, peers::Chain, real,
+};
 
 /// Something that turns a workload's rows into tokens.
 trait Side {
@@ -97,40 +90,13 @@ impl Drop for Ours {
     }
 }
 
-struct Chain {
-    handle: *mut c_void,
-    n_top: usize,
-}
-
-impl Chain {
-    fn new(
-        make: unsafe extern "C" fn(*const c_void, i32) -> *mut c_void,
-        params: &lgk_sampler_params,
-    ) -> Self {
-        Self {
-            // SAFETY: the settings are live.
-            handle: unsafe { make(std::ptr::from_ref(params).cast(), N_VOCAB as i32) },
-            n_top: params.top_logprobs,
-        }
-    }
-}
-
 impl Side for Chain {
     fn start(&mut self, prompt: &[i32]) {
-        // SAFETY: the handle is live.
-        unsafe { peer_sampler_start(self.handle, prompt.as_ptr(), prompt.len()) }
+        Chain::start(self, prompt);
     }
 
     fn sample(&mut self, row: &[f32]) -> i32 {
-        // SAFETY: the handle is live.
-        unsafe { peer_sampler_sample(self.handle, row.as_ptr(), row.len() as i32, self.n_top) }
-    }
-}
-
-impl Drop for Chain {
-    fn drop(&mut self) {
-        // SAFETY: the handle is not used again.
-        unsafe { peer_sampler_free(self.handle) }
+        Chain::sample(self, row)
     }
 }
 
@@ -142,7 +108,7 @@ fn compare(
     params: &lgk_sampler_params,
 ) {
     let prompt: Vec<i32> = (0..64).map(|i| i * 2371).collect();
-    let mut peer = Chain::new(peer_sampler_new, params);
+    let mut peer = Chain::new(params);
     let (mut our_tokens, mut their_tokens) = (Vec::new(), Vec::new());
     session.compare(
         name,
@@ -173,13 +139,6 @@ fn compare(
 }
 
 type Setting = (&'static str, fn(&mut lgk_sampler_params));
-
-fn llama_defaults(params: &mut lgk_sampler_params) {
-    for preset in [LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC] {
-        // SAFETY: the settings are live.
-        check(unsafe { lgk_sampler_params_use_preset(params, preset) });
-    }
-}
 
 const TARGETS: [Setting; 6] = [
     ("greedy", |params| params.temperature = 0.0),
@@ -221,7 +180,7 @@ fn main() {
             (params.seed, params.top_logprobs) = (1, n_top);
             set(&mut params);
             let mut ours: Box<dyn Side> = match suffix {
-                "_in_chain" => Box::new(Chain::new(peer_sampler_with_logitkit, &params)),
+                "_in_chain" => Box::new(Chain::with_logitkit(&params)),
                 _ => Box::new(Ours::new(&params)),
             };
             compare(

@@ -3,8 +3,6 @@
 
 #[path = "trie/heap.rs"]
 mod heap;
-#[path = "trie/o200k.rs"]
-mod o200k;
 #[path = "trie/ours.rs"]
 mod ours;
 #[path = "trie/plain.rs"]
@@ -18,19 +16,12 @@ use std::time::{Duration, Instant};
 use logitkit::ffi::*;
 use logitkit::ndarray::Array2;
 use logitkit::{Scale, Scanner};
-use logitkit_benches::{Session, Workload, real};
+use logitkit_benches::{O200k, Session, Workload, real, time};
 
-use o200k::O200k;
 use ours::{CTrie, CVocab};
 use sparse::Sparse;
 
 const BATCH: usize = 32;
-
-fn time<R>(work: impl FnOnce() -> R) -> Duration {
-    let start = Instant::now();
-    let _result = black_box(work());
-    start.elapsed()
-}
 
 /// The peers sum in f32, one term after another.
 fn assert_agree<'a>(ours: &[f32], theirs: impl IntoIterator<Item = &'a f32>) {

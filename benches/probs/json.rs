@@ -1,15 +1,10 @@
 //! A reply of 100 tokens with 20 alternatives each, in every shape.
 
 use std::ptr::{null, null_mut};
-use std::time::Instant;
 
 use logitkit::ffi::*;
-use logitkit_benches::{Real, Session, check, defaults};
+use logitkit_benches::{Real, Session, check, defaults, peers::peer_json, time};
 use serde_json::Value;
-
-unsafe extern "C" {
-    fn peer_json(arrays: &lgk_logprobs_arrays, vocab: *const lgk_bytes, shape: u32) -> lgk_bytes;
-}
 
 /// The same JSON, but for how each side spells a token that is not text, and rounds a number.
 fn is_same(ours: &Value, theirs: &Value) -> bool {
@@ -104,16 +99,7 @@ pub fn compare(session: &mut Session, real: &Real, chosen: &[i32]) {
             "{name} differs"
         );
 
-        let timed = |work: &mut dyn FnMut()| {
-            let start = Instant::now();
-            work();
-            start.elapsed()
-        };
-        session.compare(
-            name,
-            || timed(&mut || _ = ours(&mut text)),
-            || timed(&mut || _ = theirs()),
-        );
+        session.compare(name, || time(|| ours(&mut text)), || time(theirs));
     }
     // SAFETY: the handles are not used again.
     unsafe {

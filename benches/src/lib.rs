@@ -1,12 +1,17 @@
 //! What the benchmarks share: real rows, and timing beside a peer.
 
+mod o200k;
+pub mod peers;
 #[path = "../../tests/support/real.rs"]
 mod real;
 mod session;
 mod workload;
 
+use logitkit::ffi::*;
+
+pub use o200k::O200k;
 pub use real::Real;
-pub use session::Session;
+pub use session::{Session, time};
 pub use workload::Workload;
 
 /// The size of row that the targets are stated for.
@@ -18,21 +23,29 @@ pub fn real() -> Real {
 }
 
 /// Panics with the library's message unless a C call succeeded.
-pub fn check(status: logitkit::ffi::lgk_status) {
-    if status != logitkit::ffi::LGK_OK {
+pub fn check(status: lgk_status) {
+    if status != LGK_OK {
         // SAFETY: the message is always a NUL-terminated string.
         panic!("{:?}", unsafe {
-            std::ffi::CStr::from_ptr(logitkit::ffi::lgk_last_error())
+            std::ffi::CStr::from_ptr(lgk_last_error())
         });
     }
 }
 
 /// A struct of the C ABI with its defaults.
-pub fn defaults<T>(init: unsafe extern "C" fn(*mut T, usize) -> logitkit::ffi::lgk_status) -> T {
+pub fn defaults<T>(init: unsafe extern "C" fn(*mut T, usize) -> lgk_status) -> T {
     let mut value = std::mem::MaybeUninit::uninit();
     // SAFETY: an `_init` function writes all of the size that it is given.
     unsafe {
         check(init(value.as_mut_ptr(), size_of::<T>()));
         value.assume_init()
+    }
+}
+
+/// llama.cpp's default settings, in its order.
+pub fn llama_defaults(params: &mut lgk_sampler_params) {
+    for preset in [LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC] {
+        // SAFETY: the settings are live.
+        check(unsafe { lgk_sampler_params_use_preset(params, preset) });
     }
 }

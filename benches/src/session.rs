@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
 
@@ -68,6 +68,15 @@ impl Session {
             .unwrap();
         file.write_all(self.table.as_bytes()).unwrap();
     }
+}
+
+/// How long `work` takes, without dropping its result.
+pub fn time<R>(work: impl FnOnce() -> R) -> Duration {
+    let start = Instant::now();
+    let result = work();
+    let elapsed = start.elapsed();
+    std::hint::black_box(result);
+    elapsed
 }
 
 /// None for a benchmark that was filtered out.

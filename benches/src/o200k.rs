@@ -4,7 +4,9 @@ use logitkit::{TokenKind, Vocab};
 use rand::prelude::*;
 use tiktoken_rs::CoreBPE;
 
+/// The vocabulary and its tokenizer.
 pub struct O200k {
+    /// 199,999 tokens.
     pub vocab: Vocab,
     tokenizer: CoreBPE,
 }
@@ -20,15 +22,20 @@ impl O200k {
         Self { vocab, tokenizer }
     }
 
-    /// The first two bytes of each token of an English text that has as many. They are shuffled,
-    /// so that any run of them is a fair sample.
-    pub fn two_byte_prefixes(&self) -> Vec<&[u8]> {
+    /// The tokens of an English text.
+    pub fn english(&self) -> Vec<i32> {
         let words: Vec<_> = include_str!("../../LICENSE-APACHE")
             .split_whitespace()
             .collect();
         let tokens = self.tokenizer.encode_ordinary(&words.join(" "));
-        let start = |&token: &u32| self.vocab.bytes(token as i32).unwrap().get(..2);
-        let mut prefixes: Vec<_> = tokens.iter().filter_map(start).collect();
+        tokens.into_iter().map(|token| token as i32).collect()
+    }
+
+    /// The first two bytes of each token of that text that has as many. They are shuffled,
+    /// so that any run of them is a fair sample.
+    pub fn two_byte_prefixes(&self) -> Vec<&[u8]> {
+        let start = |token| self.vocab.bytes(token).unwrap().get(..2);
+        let mut prefixes: Vec<_> = self.english().into_iter().filter_map(start).collect();
         prefixes.shuffle(&mut SmallRng::seed_from_u64(1));
         prefixes
     }
