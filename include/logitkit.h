@@ -39,7 +39,7 @@
 //     lgk_trie_reduce          every prefix's mass; lgk_trie_find tells where each is
 //     lgk_trie_queue_submit    the same for concurrent callers, in batches
 //
-// Rules that hold everywhere:
+// Rules that hold everywhere, and in every release of this major version:
 //
 // - A call that can fail returns lgk_status, and lgk_last_error() names the cause. A failed call
 //   changes no handle. The library does not abort.
@@ -51,8 +51,12 @@
 //   call that fails.
 // - Nothing keeps a pointer to the caller's memory, but for a queue's `user_data`. Handles may be
 //   freed in any order, and freeing NULL does nothing.
+// - Arguments come in one order: the handle, input, a pool, output, statuses. An array is followed
+//   by its length, or by its capacity and then a count to receive.
+// - _n_ calls return a count and cannot fail. _get_ calls read a handle and change nothing.
 // - A batch call gives each row a status. If it fails as a whole, every row has that status,
 //   unless the fault is in `rows` or in the statuses' own pointer.
+// - A call whose last argument is a non-const `T **` makes a handle, which is yours to _free.
 // - Only lgk_pool_new and lgk_trie_queue_new start threads. Each calling thread keeps scratch
 //   memory until it ends.
 
@@ -68,6 +72,69 @@
 // As a seed: each sequence picks its own.
 #define LGK_RANDOM_SEED UINT64_MAX
 
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// =================================================================================================
+// How a call reports failure.
+
+// The outcome of a call. Later versions may add values; treat any but LGK_OK as a failure.
+typedef int32_t lgk_status;
+
+// Success.
+#define LGK_OK 0
+
+// An argument is NULL, misaligned, out of range or past a stated limit.
+#define LGK_INVALID_ARGUMENT 1
+
+// A row is empty, or holds NaN or +inf.
+#define LGK_INVALID_LOGITS 2
+
+// Every token of a row is masked.
+#define LGK_ALL_MASKED 3
+
+// An output buffer is too small. The call says what size it needs.
+#define LGK_BUFFER_TOO_SMALL 4
+
+// Memory or a thread could not be had.
+#define LGK_OUT_OF_MEMORY 5
+
+// This CPU cannot do what was asked.
+#define LGK_UNSUPPORTED 6
+
+// A bug in logitkit. A handle that the call was changing can now only be freed.
+#define LGK_INTERNAL_ERROR 7
+
+// The reply has ended, so the sampler or sequence takes no more tokens.
+#define LGK_FINISHED 8
+
+// A weight is NaN, or cannot be part of a sum.
+#define LGK_INVALID_WEIGHTS 9
+
+// No token with any probability starts with the prefix.
+#define LGK_NO_MASS 10
+
+// A queue has no room for another request just now.
+#define LGK_QUEUE_FULL 11
+
+// A queue has been shut down.
+#define LGK_QUEUE_CLOSED 12
+
+// A device or a callback of the host's has failed: a queue's backend, or a summary's fetch.
+#define LGK_BACKEND_FAILED 13
+
+// Why this thread's last failed call failed, or "" if none has. The text is UTF-8 and
+// NUL-terminated, and stays until the thread's next failure.
+const char *lgk_last_error(void);
+
+// Replaces this thread's last error, for a callback or a library over this one that is about to
+// fail. The text is NUL-terminated; NULL is "".
+void lgk_set_last_error(const char *message);
+
+// =================================================================================================
+// The library's version and instruction set.
+
 // The header's version. The library that a program runs with may be a later one.
 #define LGK_VERSION_MAJOR 1
 
@@ -77,141 +144,61 @@
 // It rises when something is mended.
 #define LGK_VERSION_PATCH 0
 
+// An instruction set. All but LGK_SIMD_PORTABLE give bit-identical results.
+typedef uint32_t lgk_simd_level;
+
+// Any CPU.
+#define LGK_SIMD_PORTABLE 0
+
+// x86-64 with AVX2 and FMA.
+#define LGK_SIMD_AVX2 1
+
+// x86-64 with the AVX-512 of Ice Lake and Zen 4, or later.
+#define LGK_SIMD_AVX512 2
+
+// 64-bit Arm.
+#define LGK_SIMD_NEON 3
+
+// The version of the library in use, such as "1.2.3". The text is static.
+const char *lgk_version(void);
+
+// The level in use: this CPU's best, unless another was forced.
+lgk_simd_level lgk_simd_get_level(void);
+
+// A level's name, such as "avx2", or "unknown". The text is static.
+const char *lgk_simd_level_name(lgk_simd_level level);
+
+// Uses `level` in the whole process from now on, or gives LGK_UNSUPPORTED. It is meant for tests
+// and benchmarks, and is safe while other threads work.
+lgk_status lgk_simd_set_level(lgk_simd_level level);
+
+// =================================================================================================
+// Where the caller's logits are.
+
 // The most tokens that a row or a vocabulary may have.
 #define LGK_MAX_VOCAB 16777216
 
 // The most rows that one call may take.
 #define LGK_MAX_ROWS 1048576
 
-// The most threads that a pool may have.
-#define LGK_MAX_THREADS 1024
-
-// The most bytes that one token may have.
-#define LGK_MAX_TOKEN_BYTES 1048576
-
-// The most bytes that a vocabulary's tokens may have together.
-#define LGK_MAX_VOCAB_BYTES 1073741824
-
-// Stands in a prompt for what is not a token, such as part of an image.
-#define LGK_MEDIA_TOKEN -1
-
-// The most entries, and the most positions, that a buffer may hold.
-#define LGK_MAX_ENTRIES 2147483647
-
-// The most sequences in a list of bad words.
-#define LGK_MAX_BAD_WORDS 262144
-
-// The most tokens in one of them.
-#define LGK_MAX_BAD_WORD_TOKENS 1024
-
-// The most stop strings, and the most DRY breakers.
-#define LGK_MAX_STRINGS 1024
-
-// The most bytes in a stop string, a DRY breaker or a bad word.
-#define LGK_MAX_STRING_BYTES 4096
-
-// The most tokens of prompt and output together.
-#define LGK_MAX_SEQUENCE 268435456
-
-// The least budget for an lgk_draft_memory.
-#define LGK_MIN_MEMORY_BYTES 1048576
-
-// The most tokens of a draft.
-#define LGK_MAX_DRAFT 1024
-
-// The longest n-gram that a strategy may match.
-#define LGK_MAX_NGRAM 64
-
-// The least budget for a drafter's index.
-#define LGK_MIN_INDEX_BYTES 65536
-
-// The most nodes that a trie may have, leaves included.
-#define LGK_MAX_TRIE_NODES 67108864
-
-// The most requests that a queue may keep waiting.
-#define LGK_MAX_QUEUE_CAPACITY 65536
-
-// Bans the last token of each sequence whenever the output ends with the rest of it.
-//
-// Threads: any number may use it through const pointers, or one may change it.
-typedef struct lgk_bad_words lgk_bad_words;
-
-// Amounts to add to some tokens' logits. Amounts for one token add up, and a ban is final.
-//
-// Threads: any number may use it through const pointers, or one may change it.
-typedef struct lgk_bias lgk_bias;
-
-// The time of a step by its number of rows, for one model on one machine. Adaptive drafters that
-// are given it draft as much as it makes worthwhile.
-//
-// Threads: any number may use it at once, in any call but the free.
-typedef struct lgk_cost_curve lgk_cost_curve;
-
-// Finished replies, and what was learned from them, for the adaptive drafters that are given it.
-// The speed of a reply can reveal what is in here, so give each tenant its own.
-//
-// Threads: any number may use it at once, in any call but the free.
-typedef struct lgk_draft_memory lgk_draft_memory;
-
-// Guesses one request's next tokens. An lgk_sequence has its own and verifies the guesses; a host
-// with its own sampler does that itself, and reports what it emitted.
-//
-// Threads: any number may use it through const pointers, or one may change it.
-typedef struct lgk_drafter lgk_drafter;
-
-// The logprobs of a run of tokens, in flat arrays: 12 bytes an entry and 16 a position.
-// Positions are added at the end and never change.
-//
-// Threads: any number may use it through const pointers, or one may change it.
-typedef struct lgk_logprobs lgk_logprobs;
-
-// Worker threads, which share out the rows of a batch. Results do not depend on their number.
-// Where a call takes a pool, NULL does the work on the calling thread.
-//
-// Threads: any number may use one pool at once. A forked child cannot use its parent's.
-typedef struct lgk_pool lgk_pool;
-
-// Draws one sequence's tokens, and turns them into text up to a stop.
-//
-// Threads: any number may use it through const pointers, or one may change it.
-typedef struct lgk_sampler lgk_sampler;
-
-// One reply: a sampler, a drafter and a buffer of logprobs that move together. Whatever is
-// drafted, the tokens, text, logprobs and finish are those of a run without drafts, bit for bit.
-//
-// Threads: any number may use it through const pointers, or one may change it.
-typedef struct lgk_sequence lgk_sequence;
-
-// A vocabulary arranged by its bytes: a node for each distinct prefix of a token, the empty one
-// included, and a leaf for each token. Special tokens and empty ones are leaves under the root.
-//
-// Threads: it never changes, so any number may use it at once.
-typedef struct lgk_trie lgk_trie;
-
-// lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
-// Every request that is accepted gets one answer, and a bad one fails alone.
-//
-// Threads: any number may use it at once, in any call but the free. A forked child cannot use its parent's.
-typedef struct lgk_trie_queue lgk_trie_queue;
-
-// An answer to come, and then its values.
-//
-// Threads: one at a time, which need not be the one that submitted it.
-typedef struct lgk_trie_request lgk_trie_request;
-
-// Each token's bytes and kind.
-//
-// Threads: it never changes, so any number may use it at once.
-typedef struct lgk_vocab lgk_vocab;
-
-// An instruction set. All but LGK_SIMD_PORTABLE give bit-identical results.
-typedef uint32_t lgk_simd_level;
-
-// The outcome of a call. Later versions may add values; treat any but LGK_OK as a failure.
-typedef int32_t lgk_status;
-
 // What a row is made of.
 typedef uint32_t lgk_dtype;
+
+// A float for each token id.
+#define LGK_DTYPE_F32 0
+
+// An IEEE half for each token id.
+#define LGK_DTYPE_F16 1
+
+// A bfloat16 for each token id.
+#define LGK_DTYPE_BF16 2
+
+// llama.cpp's llama_token_data, { int32_t id; float logit; float p; }: distinct tokens in any
+// order. Tokens that are absent are masked, and `p` is not read.
+#define LGK_DTYPE_CANDIDATES 3
+
+// One lgk_summary for each row, with the rows' `n_vocab`.
+#define LGK_DTYPE_SUMMARY 4
 
 // One or more rows of logits. -inf masks a token; NaN and +inf are errors.
 typedef struct {
@@ -233,24 +220,41 @@ typedef struct {
     uint32_t reserved;
 } lgk_rows;
 
+// Sets the defaults.
+lgk_status lgk_rows_init(lgk_rows *rows, size_t struct_size);
+
+// =================================================================================================
+// Threads for batch calls.
+
+// The most threads that a pool may have.
+#define LGK_MAX_THREADS 1024
+
+// Worker threads, which share out the rows of a batch. Results do not depend on their number.
+// Where a call takes a pool, NULL does the work on the calling thread.
+//
+// Threads: any number may use one pool at once. A forked child cannot use its parent's.
+typedef struct lgk_pool lgk_pool;
+
+// Starts `n_threads` threads, from 1 to LGK_MAX_THREADS.
+lgk_status lgk_pool_new(size_t n_threads, lgk_pool **pool);
+
+// Ends the threads and waits for them.
+void lgk_pool_free(lgk_pool *pool);
+
+// =================================================================================================
+// Probabilities straight from logits. These calls have no handle, and any thread may make them.
+
 // How a token's value is given. Fields named `logprob` hold it whatever the scale.
 typedef uint32_t lgk_scale;
 
-// What to find in each row.
-typedef struct {
-    // Set by lgk_query_init.
-    size_t struct_size;
-    // How many of the best tokens to list. Default 0; more than the vocabulary is fine.
-    size_t k;
-    // Tokens whose values are wanted wherever they rank.
-    const int32_t *ids;
-    // Their number. Default 0.
-    size_t n_ids;
-    // Default LGK_SCALE_LOGPROB.
-    lgk_scale scale;
-    // Must be 0.
-    uint32_t reserved;
-} lgk_query;
+// The natural log of its probability.
+#define LGK_SCALE_LOGPROB 0
+
+// Its probability. Those below 1e-38 of the best token's may be given as 0.
+#define LGK_SCALE_PROBABILITY 1
+
+// Its logit. This spares the pass its exponentials.
+#define LGK_SCALE_LOGIT 2
 
 // A token and its logprob.
 typedef struct {
@@ -269,6 +273,22 @@ typedef struct {
     // 1 for the best token. Of equal logits the lower id ranks first.
     uint32_t rank;
 } lgk_entry;
+
+// What to find in each row.
+typedef struct {
+    // Set by lgk_query_init.
+    size_t struct_size;
+    // How many of the best tokens to list. Default 0; more than the vocabulary is fine.
+    size_t k;
+    // Tokens whose values are wanted wherever they rank.
+    const int32_t *ids;
+    // Their number. Default 0.
+    size_t n_ids;
+    // Default LGK_SCALE_LOGPROB.
+    lgk_scale scale;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_query;
 
 // The caller's arrays for lgk_rows_score. Those that the call does not need may be NULL.
 typedef struct {
@@ -292,6 +312,66 @@ typedef struct {
     lgk_status *statuses;
 } lgk_scores;
 
+// Sets the defaults.
+lgk_status lgk_query_init(lgk_query *query, size_t struct_size);
+
+// Sets every array to NULL.
+lgk_status lgk_scores_init(lgk_scores *scores, size_t struct_size);
+
+// Writes the best `k` tokens of a row to `top`, best first, and their number to `n_top`. That is
+// less than `k` if fewer are unmasked. `top` has room for min(k, n_vocab) items.
+lgk_status lgk_top_logprobs(const float *logits,
+                            size_t n_vocab,
+                            size_t k,
+                            lgk_token_logprob *top,
+                            size_t *n_top);
+
+// Answers `query` for each row from one pass over it. A NULL `query` has the defaults.
+//
+// `chosen` is NULL, or a token for each row, whose value and rank are found wherever it ranks.
+// To score a prompt, give its tokens from the second on: row i predicts token i + 1.
+//
+// A bad row fails alone: it lists nothing, its other outputs are left as they were, and the call
+// returns the status of the first such row.
+lgk_status lgk_rows_score(const lgk_rows *rows,
+                          const int32_t *chosen,
+                          const lgk_query *query,
+                          const lgk_pool *pool,
+                          lgk_scores *scores);
+
+// Writes every token's value on `scale`, in each row's own order: a softmax or log-softmax.
+//
+// `values` has room for n_rows * row_capacity floats, and `row_capacity` is at least n_vocab. It
+// may be the rows themselves, if they are floats at that spacing; it may not overlap them
+// otherwise. `statuses` is NULL or has room for n_rows. A bad row fails as in lgk_rows_score.
+lgk_status lgk_rows_softmax(const lgk_rows *rows,
+                            lgk_scale scale,
+                            const lgk_pool *pool,
+                            float *values,
+                            size_t row_capacity,
+                            lgk_status *statuses);
+
+// =================================================================================================
+// The vocabulary.
+
+// The most bytes that one token may have.
+#define LGK_MAX_TOKEN_BYTES 1048576
+
+// The most bytes that a vocabulary's tokens may have together.
+#define LGK_MAX_VOCAB_BYTES 1073741824
+
+// What a token is for.
+typedef uint32_t lgk_token_kind;
+
+// Text, or one byte of it.
+#define LGK_TOKEN_TEXT 0
+
+// A control token, whose bytes are only its name.
+#define LGK_TOKEN_SPECIAL 1
+
+// A special token that ends a reply. There may be several.
+#define LGK_TOKEN_EOS 2
+
 // Any bytes: they need not be UTF-8, and are not NUL-terminated.
 typedef struct {
     // May be NULL if `size` is 0.
@@ -300,8 +380,95 @@ typedef struct {
     size_t size;
 } lgk_bytes;
 
-// What a token is for.
-typedef uint32_t lgk_token_kind;
+// Each token's bytes and kind.
+//
+// Threads: it never changes, so any number may use it at once.
+typedef struct lgk_vocab lgk_vocab;
+
+// Copies `n_tokens` tokens, in order of id. Their bytes may be empty or repeated. `kinds` has
+// one for each, or is NULL if all are LGK_TOKEN_TEXT.
+lgk_status lgk_vocab_new(const lgk_bytes *tokens,
+                         const lgk_token_kind *kinds,
+                         size_t n_tokens,
+                         lgk_vocab **vocab);
+
+// Frees the handle. Others that were made from it keep working.
+void lgk_vocab_free(lgk_vocab *vocab);
+
+// The number of tokens, or 0 for NULL.
+size_t lgk_vocab_n_tokens(const lgk_vocab *vocab);
+
+// Gives a token's bytes, which stay until `vocab` is freed, and its kind. Either may be NULL.
+lgk_status lgk_vocab_get_token(const lgk_vocab *vocab,
+                               int32_t id,
+                               lgk_bytes *bytes,
+                               lgk_token_kind *kind);
+
+// =================================================================================================
+// The flat logprob buffer: making, filling and cutting it.
+
+// Stands in a prompt for what is not a token, such as part of an image.
+#define LGK_MEDIA_TOKEN -1
+
+// The most entries, and the most positions, that a buffer may hold.
+#define LGK_MAX_ENTRIES 2147483647
+
+// The logprobs of a run of tokens, in flat arrays: 12 bytes an entry and 16 a position.
+// Positions are added at the end and never change.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_logprobs lgk_logprobs;
+
+// Makes an empty buffer, as a sampled reply starts. `scale` is LGK_SCALE_LOGPROB or
+// LGK_SCALE_LOGIT; JSON derives probabilities from logprobs.
+lgk_status lgk_logprobs_new(lgk_scale scale, lgk_logprobs **logprobs);
+
+// Makes a buffer as a prompt starts: with the empty position of a token that nothing predicts.
+lgk_status lgk_logprobs_new_prompt(lgk_scale scale, int32_t first_token, lgk_logprobs **logprobs);
+
+// Makes an independent copy.
+lgk_status lgk_logprobs_clone(const lgk_logprobs *logprobs, lgk_logprobs **copy);
+
+// Makes a copy of the positions [start, end). `end` may be LGK_END.
+lgk_status lgk_logprobs_slice(const lgk_logprobs *logprobs,
+                              size_t start,
+                              size_t end,
+                              lgk_logprobs **slice);
+
+// Frees the buffer.
+void lgk_logprobs_free(lgk_logprobs *logprobs);
+
+// Removes every position, and keeps the memory.
+lgk_status lgk_logprobs_reset(lgk_logprobs *logprobs);
+
+// Keeps at most the first `n_positions`, and all the memory.
+lgk_status lgk_logprobs_truncate(lgk_logprobs *logprobs, size_t n_positions);
+
+// Makes room for this many more positions and entries, so that adding them allocates nothing.
+// A recorded position takes at most k + n_ids + 1 entries.
+lgk_status lgk_logprobs_reserve(lgk_logprobs *logprobs, size_t n_positions, size_t n_entries);
+
+// Appends a position for each row, with `chosen[i]` as the token of row i.
+//
+// The alternatives are the query's best k tokens, then those of its ids that are neither among
+// them nor masked. A NULL `query` has the defaults. If any row fails, nothing is appended.
+lgk_status lgk_logprobs_record(lgk_logprobs *logprobs,
+                               const lgk_rows *rows,
+                               const int32_t *chosen,
+                               const lgk_query *query,
+                               const lgk_pool *pool);
+
+// Scores a prompt from the model's rows for it, all at once or in consecutive batches. Give the
+// whole prompt each time: the buffer holds the part so far, which tells where a batch starts.
+//
+// The row of token i scores token i + 1. The first token and LGK_MEDIA_TOKEN get empty
+// positions, and the last token's row is not read. Otherwise it is as lgk_logprobs_record.
+lgk_status lgk_logprobs_record_prompt(lgk_logprobs *logprobs,
+                                      const lgk_rows *rows,
+                                      const int32_t *prompt,
+                                      size_t n_prompt,
+                                      const lgk_query *query,
+                                      const lgk_pool *pool);
 
 // A position that the host computed itself.
 typedef struct {
@@ -328,6 +495,28 @@ typedef struct {
     // NULL, or bytes for each. Where `data` is NULL, the vocabulary's are used.
     const lgk_bytes *bytes;
 } lgk_host_position;
+
+// Sets every field to zero.
+lgk_status lgk_host_position_init(lgk_host_position *position, size_t struct_size);
+
+// Appends a copy of a position.
+lgk_status lgk_logprobs_append(lgk_logprobs *logprobs, const lgk_host_position *position);
+
+// Appends a position that has a token, or LGK_MEDIA_TOKEN, but no values. `token_bytes` is as in
+// lgk_host_position.
+lgk_status lgk_logprobs_append_empty(lgk_logprobs *logprobs,
+                                     int32_t token,
+                                     const lgk_bytes *token_bytes);
+
+// Appends the positions [start, end) of `other`, which may be the same buffer. `end` may be
+// LGK_END.
+lgk_status lgk_logprobs_extend(lgk_logprobs *logprobs,
+                               const lgk_logprobs *other,
+                               size_t start,
+                               size_t end);
+
+// =================================================================================================
+// The flat logprob buffer: reading it.
 
 // One position. Its pointers stay until the buffer is changed or freed.
 //
@@ -396,11 +585,71 @@ typedef struct {
     double perplexity;
 } lgk_logprobs_stats;
 
+// Readies the struct to be filled in.
+lgk_status lgk_position_init(lgk_position *position, size_t struct_size);
+
+// Readies the struct to be filled in.
+lgk_status lgk_logprobs_arrays_init(lgk_logprobs_arrays *arrays, size_t struct_size);
+
+// Readies the struct to be filled in.
+lgk_status lgk_logprobs_stats_init(lgk_logprobs_stats *stats, size_t struct_size);
+
+// The number of positions, or 0 for NULL.
+size_t lgk_logprobs_n_positions(const lgk_logprobs *logprobs);
+
+// Gives one position. A negative index counts from the end.
+lgk_status lgk_logprobs_get_position(const lgk_logprobs *logprobs,
+                                     ptrdiff_t index,
+                                     lgk_position *position);
+
+// Gives the bytes that were appended with an entry of a position, or with its chosen token if
+// `entry` is -1. `data` is NULL if none were. They stay until the buffer is changed or freed.
+lgk_status lgk_logprobs_get_bytes(const lgk_logprobs *logprobs,
+                                  ptrdiff_t index,
+                                  ptrdiff_t entry,
+                                  lgk_bytes *bytes);
+
+// Lends the buffer's arrays.
+lgk_status lgk_logprobs_get_arrays(const lgk_logprobs *logprobs, lgk_logprobs_arrays *arrays);
+
+// Gives the buffer's totals, in constant time.
+lgk_status lgk_logprobs_get_stats(const lgk_logprobs *logprobs, lgk_logprobs_stats *stats);
+
+// =================================================================================================
+// The flat logprob buffer as JSON.
+
 // Which API's JSON to write.
 typedef uint32_t lgk_json_shape;
 
+// The `logprobs` object of an OpenAI chat completion. It leaves out EOS tokens.
+#define LGK_SHAPE_CHAT 0
+
+// The `logprobs` object of an OpenAI text completion.
+#define LGK_SHAPE_COMPLETIONS 1
+
+// llama.cpp's `completion_probabilities` array.
+#define LGK_SHAPE_LLAMA 2
+
+// That array as older llama.cpp and ik_llama.cpp have it: `content`, `probs`, `tok_str`.
+#define LGK_SHAPE_LLAMA_CLASSIC 3
+
 // Variations on a shape, or-ed together. One that the shape does not have is an error.
 typedef uint32_t lgk_json_flags;
+
+// LGK_SHAPE_LLAMA: `prob` and `top_probs` in place of `logprob` and `top_logprobs`.
+#define LGK_JSON_PROBS 1
+
+// LGK_SHAPE_LLAMA: each element has the classic fields too.
+#define LGK_JSON_WITH_CLASSIC 2
+
+// LGK_SHAPE_COMPLETIONS: adds `content`, an array in LGK_SHAPE_LLAMA and with its flags.
+#define LGK_JSON_WITH_CONTENT 4
+
+// LGK_SHAPE_COMPLETIONS: special tokens are not in the text, so do not advance `text_offset`.
+#define LGK_JSON_SKIP_SPECIAL 8
+
+// LGK_SHAPE_CHAT: EOS tokens are not left out, as for a reply that went on past one.
+#define LGK_JSON_KEEP_EOS 16
 
 // How to write JSON.
 typedef struct {
@@ -415,6 +664,75 @@ typedef struct {
     size_t text_offset;
 } lgk_json_params;
 
+// Sets the defaults.
+lgk_status lgk_json_params_init(lgk_json_params *params, size_t struct_size);
+
+// Writes the positions [start, end) as JSON: always valid UTF-8, and not NUL-terminated. `end`
+// may be LGK_END, and NULL `params` has the defaults. `vocab` may be NULL if every token was
+// appended with its bytes.
+//
+// `size` receives the JSON's length, also on LGK_BUFFER_TOO_SMALL, which leaves `json` alone.
+lgk_status lgk_logprobs_write_json(const lgk_logprobs *logprobs,
+                                   size_t start,
+                                   size_t end,
+                                   const lgk_vocab *vocab,
+                                   const lgk_json_params *params,
+                                   char *json,
+                                   size_t capacity,
+                                   size_t *size);
+
+// =================================================================================================
+// The logit bias builder.
+
+// Amounts to add to some tokens' logits. Amounts for one token add up, and a ban is final.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_bias lgk_bias;
+
+// Makes a bias of nothing.
+lgk_status lgk_bias_new(lgk_bias **bias);
+
+// Makes an independent copy.
+lgk_status lgk_bias_clone(const lgk_bias *bias, lgk_bias **copy);
+
+// Frees the bias.
+void lgk_bias_free(lgk_bias *bias);
+
+// Removes every amount and ban.
+lgk_status lgk_bias_reset(lgk_bias *bias);
+
+// Adds `amounts[i]` to the bias of `ids[i]`. An amount is finite, or -inf for a ban.
+lgk_status lgk_bias_add_all(lgk_bias *bias, const int32_t *ids, const float *amounts, size_t n_ids);
+
+// Adds to one token's bias.
+lgk_status lgk_bias_add(lgk_bias *bias, int32_t id, float amount);
+
+// Adds 5.
+lgk_status lgk_bias_prefer(lgk_bias *bias, int32_t id);
+
+// Masks the token.
+lgk_status lgk_bias_ban(lgk_bias *bias, int32_t id);
+
+// Gives a token's bias, which is 0 if it has none.
+lgk_status lgk_bias_get_amount(const lgk_bias *bias, int32_t id, float *amount);
+
+// Adds the bias to a row in place.
+lgk_status lgk_bias_apply(const lgk_bias *bias, float *logits, size_t n_vocab);
+
+// =================================================================================================
+// Sequences of tokens that must not be completed.
+
+// The most sequences in a list of bad words.
+#define LGK_MAX_BAD_WORDS 262144
+
+// The most tokens in one of them.
+#define LGK_MAX_BAD_WORD_TOKENS 1024
+
+// Bans the last token of each sequence whenever the output ends with the rest of it.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_bad_words lgk_bad_words;
+
 // The host's tokenizer. It writes the tokens of `text`, adding neither BOS nor a space, and
 // returns their number; or a negative one if it fails or they do not fit. It must not throw.
 typedef int32_t (*lgk_tokenize_fn)(void *user_data,
@@ -423,17 +741,153 @@ typedef int32_t (*lgk_tokenize_fn)(void *user_data,
                                    int32_t *tokens,
                                    size_t capacity);
 
+// Makes an empty list.
+lgk_status lgk_bad_words_new(lgk_bad_words **bad_words);
+
+// Makes an independent copy.
+lgk_status lgk_bad_words_clone(const lgk_bad_words *bad_words, lgk_bad_words **copy);
+
+// Frees the list.
+void lgk_bad_words_free(lgk_bad_words *bad_words);
+
+// Removes every sequence.
+lgk_status lgk_bad_words_reset(lgk_bad_words *bad_words);
+
+// Adds a sequence. One of a single token is always banned.
+lgk_status lgk_bad_words_add_tokens(lgk_bad_words *bad_words,
+                                    const int32_t *tokens,
+                                    size_t n_tokens);
+
+// Adds a word of UTF-8 as `tokenize` spells it, both with and without a space before it. The
+// callback runs during this call only, and must not use `bad_words`.
+lgk_status lgk_bad_words_add_text(lgk_bad_words *bad_words,
+                                  const char *text,
+                                  size_t size,
+                                  lgk_tokenize_fn tokenize,
+                                  void *user_data);
+
+// Writes the tokens that may not follow `output`, ascending. `n_banned` receives their number,
+// also on LGK_BUFFER_TOO_SMALL.
+lgk_status lgk_bad_words_get_banned(const lgk_bad_words *bad_words,
+                                    const int32_t *output,
+                                    size_t n_output,
+                                    int32_t *banned,
+                                    size_t capacity,
+                                    size_t *n_banned);
+
+// Masks those tokens in a row, in place.
+lgk_status lgk_bad_words_apply(const lgk_bad_words *bad_words,
+                               const int32_t *output,
+                               size_t n_output,
+                               float *logits,
+                               size_t n_vocab);
+
+// =================================================================================================
+// Bit masks of allowed tokens.
+
+// Writes the mask that allows only `ids`. A mask has (n_vocab + 31) / 32 words or more, and
+// token i is bit i % 32 of word i / 32, as in llguidance and XGrammar.
+lgk_status lgk_mask_from_ids(const int32_t *ids,
+                             size_t n_ids,
+                             size_t n_vocab,
+                             uint32_t *mask,
+                             size_t n_mask_words);
+
+// Masks in place every token whose bit is clear. NaN and +inf stay, so that they are reported.
+lgk_status lgk_mask_apply(const uint32_t *mask, size_t n_mask_words, float *logits, size_t n_vocab);
+
+// =================================================================================================
+// The named choices among a sampler's settings.
+
 // A step between the penalties and the draw, in the default order.
 typedef uint32_t lgk_stage;
+
+// The temperature, scheduled or adaptive.
+#define LGK_STAGE_TEMPERATURE 0
+
+// Top-k, fixed and adaptive.
+#define LGK_STAGE_TOP_K 1
+
+// Top-p, fixed or adaptive.
+#define LGK_STAGE_TOP_P 2
+
+// Min-p.
+#define LGK_STAGE_MIN_P 3
+
+// Top-n-sigma.
+#define LGK_STAGE_TOP_N_SIGMA 4
+
+// Locally typical sampling.
+#define LGK_STAGE_TYPICAL 5
+
+// Exclude top choices.
+#define LGK_STAGE_XTC 6
 
 // How the temperature changes from token to token.
 typedef uint32_t lgk_schedule;
 
+// It does not.
+#define LGK_SCHEDULE_CONSTANT 0
+
+// After the warm-up, straight to the target.
+#define LGK_SCHEDULE_LINEAR 1
+
+// After the warm-up, along half a cosine to the target.
+#define LGK_SCHEDULE_COSINE 2
+
+// The same curve as LGK_SCHEDULE_LINEAR, under the name that it has with a warm-up.
+#define LGK_SCHEDULE_WARMUP_DECAY 3
+
+// Higher where the entropy is higher. It takes two more passes if no filter precedes it.
+#define LGK_SCHEDULE_ADAPTIVE 4
+
 // Which Mirostat, if any. It follows the temperature and replaces the filters.
 typedef uint32_t lgk_mirostat;
 
+// None.
+#define LGK_MIROSTAT_OFF 0
+
+// Picks k from a Zipf curve fitted to the best 100 tokens.
+#define LGK_MIROSTAT_V1 1
+
+// Keeps the tokens whose surprise is at most mu.
+#define LGK_MIROSTAT_V2 2
+
 // What text lgk_sampler_take_text gives.
 typedef uint32_t lgk_output_kind;
+
+// All so far.
+#define LGK_OUTPUT_CUMULATIVE 0
+
+// What is new since it was last taken.
+#define LGK_OUTPUT_DELTA 1
+
+// Nothing until the reply has ended, and then all.
+#define LGK_OUTPUT_FINAL_ONLY 2
+
+// Settings that go together.
+typedef uint32_t lgk_preset;
+
+// llama.cpp's order, and presence and frequency penalties that count the prompt.
+#define LGK_PRESET_LLAMA_CPP 0
+
+// vLLM's order, and presence and frequency penalties that count the output alone.
+#define LGK_PRESET_VLLM 1
+
+// Temperature 0.8, top-k 40, top-p 0.95, min-p 0.05.
+#define LGK_PRESET_BASIC 2
+
+// Temperature from 0.4 to 1.2, top-k from 5 to 100 and top-p from 0.5 to 0.95, all by entropy.
+#define LGK_PRESET_ADAPTIVE 3
+
+// =================================================================================================
+// A sampler's settings.
+
+// The most stop strings, and the most DRY breakers.
+#define LGK_MAX_STRINGS 1024
+
+// The most bytes in a stop string, a DRY breaker or a bad word.
+#define LGK_MAX_STRING_BYTES 4096
 
 // A sampler's settings. Everything is off by default; a default that is not stated is 0 or NULL.
 // Switches are 0 or 1. docs/sampling.md has each rule and range.
@@ -566,901 +1020,14 @@ typedef struct {
     size_t n_logprob_ids;
 } lgk_sampler_params;
 
-// Settings that go together.
-typedef uint32_t lgk_preset;
-
-// Why a reply ended. If several hold at once, it is the first of these.
-typedef uint32_t lgk_finish;
-
-// Where a sequence stands.
-typedef struct {
-    // Set by lgk_sampler_state_init.
-    size_t struct_size;
-    // The prompt and then the output. It stays until the sampler is changed or freed.
-    const int32_t *tokens;
-    // The tokens of the prompt.
-    size_t n_prompt;
-    // The tokens accepted, the one that ended the reply too.
-    size_t n_output;
-    // The seed in use, which is never LGK_RANDOM_SEED.
-    uint64_t seed;
-    // Mirostat's limit on surprise, in bits.
-    double mirostat_mu;
-    // Once the reply has ended, sampling gives LGK_FINISHED until a reset.
-    lgk_finish finish;
-    // Which of `stop_ids` or `stop_strings` ended it, or -1.
-    int32_t stop_index;
-} lgk_sampler_state;
-
-// Writes a row's first `n_logits`. It may run on any thread of a pool, and must not throw. If it
-// fails, the row is a bad one, with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
-typedef lgk_status (*lgk_fetch_fn)(void *user_data, size_t row, float *logits, size_t n_logits);
-
-// A row in brief, as logitkit_ggml.h makes on a device. Give it to any call as a row of
-// LGK_DTYPE_SUMMARY. The result is the whole row's: the same token, and logprobs within 1e-5.
-// Where the summary cannot prove that, the call fetches the row.
-typedef struct {
-    // Set by lgk_summary_init.
-    size_t struct_size;
-    // Distinct tokens in any order, each with its logit in `logprob`, and its rank or 0.
-    const lgk_entry *entries;
-    // Their number.
-    size_t n_entries;
-    // The row's length.
-    size_t n_vocab;
-    // The other tokens' sum of exp(logit - floor).
-    double tail;
-    // Their sum of exp((logit - floor) / temperature).
-    double tempered_tail;
-    // No other token has a greater logit.
-    float floor;
-    // The temperature that the sampler is expected to use. Default 1.
-    float temperature;
-    // Gets the whole row. It is required.
-    lgk_fetch_fn fetch;
-    // For `fetch`.
-    void *user_data;
-    // For `fetch`.
-    size_t row;
-    // A switch: it says nothing, as when the row has NaN or +inf, so the row is fetched.
-    uint32_t is_void;
-    // Must be 0.
-    uint32_t reserved;
-} lgk_summary;
-
-// How full a memory is.
-typedef struct {
-    // Set by lgk_draft_memory_stats_init.
-    size_t struct_size;
-    // The tokens held, with one more for each sequence.
-    size_t n_tokens;
-    // The tokens that have been evicted.
-    size_t n_evicted;
-    // The bytes allocated.
-    size_t n_bytes;
-} lgk_draft_memory_stats;
-
-// How a drafter guesses. docs/drafting.md has each rule.
-typedef uint32_t lgk_draft_strategy;
-
-// A drafter's settings. One that the strategy does not use must keep its default.
-typedef struct {
-    // Set by lgk_draft_params_init.
-    size_t struct_size;
-    // Default LGK_DRAFT_ADAPTIVE. lgk_draft_params_use_preset sets it with its usual settings.
-    lgk_draft_strategy strategy;
-    // The most tokens to draft. Default 32.
-    uint32_t max_draft;
-    // The index's budget. Past it, the oldest tokens are evicted. Default 256 MiB.
-    size_t max_bytes;
-    // Tokens that end a draft, and are not in it.
-    const int32_t *excluded;
-    // Their number.
-    size_t n_excluded;
-    // Adaptive: other requests' text. Default NULL: the request neither reads nor adds any.
-    lgk_draft_memory *memory;
-    // Adaptive: measured costs, in place of `cost_per_token`.
-    const lgk_cost_curve *cost_curve;
-    // Adaptive: what a drafted token adds to a step's time, as a share of a plain step. Default
-    // 0.25, which suits a CPU; a GPU's is about 0.05.
-    float cost_per_token;
-    // The shortest suffix to match. Default 1.
-    uint32_t min_n;
-    // The longest suffix to match. Default 4.
-    uint32_t max_n;
-    // A switch: lookups copy from the earliest occurrence, as vLLM does, and not the latest.
-    uint32_t earliest;
-    // Weighted: each older occurrence's vote counts this much less. Default 0.9.
-    float decay;
-    // Fuzzy and hybrid: how many of the `max_n` tokens may differ. Default 1.
-    uint32_t max_distance;
-} lgk_draft_params;
-
-// Where a draft's match lies.
-typedef uint32_t lgk_draft_source;
-
-// What the latest draft rests on.
-typedef struct {
-    // Set by lgk_draft_match_init.
-    size_t struct_size;
-    // Where in its source the match starts.
-    size_t position;
-    // The tokens that matched the end of the context.
-    size_t length;
-    // Where the draft's first token was found.
-    lgk_draft_source source;
-    // From 0 to 1. Only the adaptive strategy's is a chance: that of the first token.
-    float confidence;
-} lgk_draft_match;
-
-// How drafts have fared since a drafter was made or reset, and what it holds. A rewind does not
-// take the totals back.
-typedef struct {
-    // Set by lgk_draft_stats_init.
-    size_t struct_size;
-    // Drafts that were verified and not empty.
-    uint64_t n_drafts;
-    // Their tokens.
-    uint64_t n_drafted;
-    // Those of them that were accepted.
-    uint64_t n_accepted;
-    // All tokens of output.
-    uint64_t n_emitted;
-    // The context's length: prompt and output, less what was removed.
-    size_t n_context;
-    // Its first tokens, which no longer fit in the budget.
-    size_t n_evicted;
-    // The bytes that the index has allocated.
-    size_t n_bytes;
-} lgk_draft_stats;
-
-// A sequence's settings.
-typedef struct {
-    // Set by lgk_sequence_params_init.
-    size_t struct_size;
-    // How tokens are drawn, when the reply stops, and what is recorded beside each token. NULL
-    // has the defaults.
-    const lgk_sampler_params *sampler;
-    // With NULL, there are no drafts but the caller's own.
-    const lgk_draft_params *draft;
-    // A switch: record a position for every token.
-    uint32_t logprobs;
-    // LGK_SCALE_LOGPROB, the default, or LGK_SCALE_LOGIT.
-    lgk_scale scale;
-} lgk_sequence_params;
-
-// What a step emitted. Its pointers stay until the sequence is changed or freed.
-typedef struct {
-    // Set by lgk_step_init.
-    size_t struct_size;
-    // The accepted part of the draft, and then one token more unless the reply ended first.
-    const int32_t *tokens;
-    // Their number. It is 0 only with LGK_FINISH_ERROR.
-    size_t n_tokens;
-    // How many of them were the draft's.
-    size_t n_accepted;
-    // The context's length. The model has not seen its last token, so the KV cache keeps one less.
-    size_t n_context;
-    // Where the tokens' positions start in the sequence's logprobs.
-    size_t first_position;
-    // The valid UTF-8 that `output_kind` asks for.
-    lgk_bytes text;
-    // With LGK_FINISH_ERROR, the cause. Otherwise empty.
-    lgk_bytes error_message;
-    // With LGK_FINISH_ERROR, its status. Otherwise LGK_OK.
-    lgk_status error;
-    // Once the reply has ended, steps give LGK_FINISHED until a rewind or a reset.
-    lgk_finish finish;
-} lgk_step;
-
-// How to build a trie. Set both spellings or neither; one is set if its `data` is not NULL.
-typedef struct {
-    // Set by lgk_trie_params_init.
-    size_t struct_size;
-    // The bytes of a token to respell, which then counts as EOS whatever its kind. Of several
-    // with these bytes it is the first EOS, else the first special one, else the first.
-    lgk_bytes old_eos;
-    // The bytes to place it under. They are not empty, and no token has them.
-    lgk_bytes new_eos;
-} lgk_trie_params;
-
-// A node's index among the values of lgk_trie_reduce. The numbering may change between versions
-// of the library, so ask the trie for it.
-typedef uint32_t lgk_trie_node;
-
-// What lgk_trie_get_node tells of a node.
-typedef struct {
-    // Set by lgk_trie_node_info_init.
-    size_t struct_size;
-    // The bytes that lead to it, which stay until the trie is freed. A leaf has its parent's.
-    lgk_bytes prefix;
-    // The number of its children.
-    size_t n_children;
-    // The number of leaves at or below it.
-    size_t n_tokens;
-    // LGK_TRIE_NO_NODE for the root.
-    lgk_trie_node parent;
-    // A leaf's token, or -1.
-    int32_t token;
-} lgk_trie_node_info;
-
-// What the numbers in a trie's rows are. A row has exactly one for each token of the trie, unless
-// it is of candidates.
-typedef uint32_t lgk_trie_input;
-
-// What a node holds of its children's values.
-typedef uint32_t lgk_trie_reduction;
-
-// What follows a prefix, given that the next token starts with it. The slots sum to 1.
-typedef struct {
-    // Set by lgk_next_bytes_init.
-    size_t struct_size;
-    // The token goes on with this byte.
-    float bytes[256];
-    // The token is text, and is exactly the prefix.
-    float end_of_token;
-    // The token is EOS. That takes the empty prefix, or EOS's new spelling.
-    float eos;
-    // The token is another special one. That takes the empty prefix.
-    float special;
-    // Set to 0.
-    uint32_t reserved;
-} lgk_next_bytes;
-
-// Which tokens a healing mask allows.
-typedef uint32_t lgk_healing;
-
-// What lgk_trie_write_dot draws. The default is the whole trie, without masses.
-typedef struct {
-    // Set by lgk_trie_dot_params_init.
-    size_t struct_size;
-    // The drawing starts at this prefix. Default empty.
-    lgk_bytes prefix;
-    // NULL, or a row of lgk_trie_reduce's values. Each is shown, and shades its node.
-    const float *masses;
-    // Their number: 0, or lgk_trie_n_nodes.
-    size_t n_masses;
-    // Leaves out prefixes that are more than this many bytes longer than `prefix`. Default
-    // SIZE_MAX.
-    size_t max_depth;
-    // If above 0, leaves out nodes with less mass. Default 0.
-    float min_mass;
-    // Must be 0.
-    uint32_t reserved;
-} lgk_trie_dot_params;
-
-// The work for an lgk_trie_reduce_fn. Bad requests have been taken out, and logits have become
-// probabilities. Its pointers stay until that function returns.
-typedef struct {
-    // Set by the library, which may be older or newer than the header.
-    size_t struct_size;
-    // n_rows * n_tokens weights, row by row.
-    const float *weights;
-    // For each row, room for n_nodes values.
-    float *const *values;
-    // At least 1.
-    size_t n_rows;
-    // As lgk_trie_n_tokens.
-    size_t n_tokens;
-    // As lgk_trie_n_nodes.
-    size_t n_nodes;
-    // What a node holds of its children's values.
-    lgk_trie_reduction reduction;
-    // Set to 0.
-    uint32_t reserved;
-} lgk_trie_batch;
-
-// The host's backend. It writes every node's value for each row. If it fails, so do those requests,
-// with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error, and the queue goes on. It runs
-// on the worker, once for a batch's sums and once for its maxima, and must not throw.
-typedef lgk_status (*lgk_trie_reduce_fn)(void *user_data, const lgk_trie_batch *batch);
-
-// Where a queue's batches are computed. The first two give the same values, bit for bit.
-typedef uint32_t lgk_trie_backend;
-
-// A queue's settings.
-typedef struct {
-    // Set by lgk_trie_queue_params_init.
-    size_t struct_size;
-    // How many requests may wait, and so the largest batch. Default 64. Each takes a float for
-    // every node, and the queue keeps up to this many such buffers for reuse.
-    size_t capacity;
-    // From 1 to LGK_MAX_THREADS for the parallel backend, and otherwise 0, the default.
-    size_t n_threads;
-    // The custom backend, and otherwise NULL, the default.
-    lgk_trie_reduce_fn reduce;
-    // For `reduce`, and otherwise NULL. It may be used until every request has its answer.
-    void *user_data;
-    // Default LGK_TRIE_BACKEND_SEQUENTIAL.
-    lgk_trie_backend backend;
-    // Must be 0.
-    uint32_t reserved;
-} lgk_trie_queue_params;
-
-// What a queue has done so far.
-typedef struct {
-    // Set by lgk_trie_queue_stats_init.
-    size_t struct_size;
-    // The requests that the worker has yet to take.
-    size_t n_waiting;
-    // The requests that it has taken.
-    uint64_t n_taken;
-    // The batches that it took them in.
-    uint64_t n_batches;
-} lgk_trie_queue_stats;
-
-// Receives an answer, on the queue's worker. `values` has one for each node, and stays until the
-// callback returns. On failure it is NULL, and lgk_last_error() names the cause.
-//
-// Later answers wait for it, so it should be quick. It may submit, but not wait for a request,
-// and it must not throw.
-typedef void (*lgk_trie_answer_fn)(void *user_data,
-                                   lgk_status status,
-                                   const float *values,
-                                   size_t n_values);
-
-// Success.
-#define LGK_OK 0
-
-// An argument is NULL, misaligned, out of range or past a stated limit.
-#define LGK_INVALID_ARGUMENT 1
-
-// A row is empty, or holds NaN or +inf.
-#define LGK_INVALID_LOGITS 2
-
-// Every token of a row is masked.
-#define LGK_ALL_MASKED 3
-
-// An output buffer is too small. The call says what size it needs.
-#define LGK_BUFFER_TOO_SMALL 4
-
-// Memory or a thread could not be had.
-#define LGK_OUT_OF_MEMORY 5
-
-// This CPU cannot do what was asked.
-#define LGK_UNSUPPORTED 6
-
-// A bug in logitkit. A handle that the call was changing can now only be freed.
-#define LGK_INTERNAL_ERROR 7
-
-// The reply has ended, so the sampler or sequence takes no more tokens.
-#define LGK_FINISHED 8
-
-// A weight is NaN, or cannot be part of a sum.
-#define LGK_INVALID_WEIGHTS 9
-
-// No token with any probability starts with the prefix.
-#define LGK_NO_MASS 10
-
-// A queue has no room for another request just now.
-#define LGK_QUEUE_FULL 11
-
-// A queue has been shut down.
-#define LGK_QUEUE_CLOSED 12
-
-// A device or a callback of the host's has failed: a queue's backend, or a summary's fetch.
-#define LGK_BACKEND_FAILED 13
-
-// Any CPU.
-#define LGK_SIMD_PORTABLE 0
-
-// x86-64 with AVX2 and FMA.
-#define LGK_SIMD_AVX2 1
-
-// x86-64 with the AVX-512 of Ice Lake and Zen 4, or later.
-#define LGK_SIMD_AVX512 2
-
-// 64-bit Arm.
-#define LGK_SIMD_NEON 3
-
-// A float for each token id.
-#define LGK_DTYPE_F32 0
-
-// An IEEE half for each token id.
-#define LGK_DTYPE_F16 1
-
-// A bfloat16 for each token id.
-#define LGK_DTYPE_BF16 2
-
-// llama.cpp's llama_token_data, { int32_t id; float logit; float p; }: distinct tokens in any
-// order. Tokens that are absent are masked, and `p` is not read.
-#define LGK_DTYPE_CANDIDATES 3
-
-// One lgk_summary for each row, with the rows' `n_vocab`.
-#define LGK_DTYPE_SUMMARY 4
-
-// The natural log of its probability.
-#define LGK_SCALE_LOGPROB 0
-
-// Its probability. Those below 1e-38 of the best token's may be given as 0.
-#define LGK_SCALE_PROBABILITY 1
-
-// Its logit. This spares the pass its exponentials.
-#define LGK_SCALE_LOGIT 2
-
-// Text, or one byte of it.
-#define LGK_TOKEN_TEXT 0
-
-// A control token, whose bytes are only its name.
-#define LGK_TOKEN_SPECIAL 1
-
-// A special token that ends a reply. There may be several.
-#define LGK_TOKEN_EOS 2
-
-// The `logprobs` object of an OpenAI chat completion. It leaves out EOS tokens.
-#define LGK_SHAPE_CHAT 0
-
-// The `logprobs` object of an OpenAI text completion.
-#define LGK_SHAPE_COMPLETIONS 1
-
-// llama.cpp's `completion_probabilities` array.
-#define LGK_SHAPE_LLAMA 2
-
-// That array as older llama.cpp and ik_llama.cpp have it: `content`, `probs`, `tok_str`.
-#define LGK_SHAPE_LLAMA_CLASSIC 3
-
-// LGK_SHAPE_LLAMA: `prob` and `top_probs` in place of `logprob` and `top_logprobs`.
-#define LGK_JSON_PROBS 1
-
-// LGK_SHAPE_LLAMA: each element has the classic fields too.
-#define LGK_JSON_WITH_CLASSIC 2
-
-// LGK_SHAPE_COMPLETIONS: adds `content`, an array in LGK_SHAPE_LLAMA and with its flags.
-#define LGK_JSON_WITH_CONTENT 4
-
-// LGK_SHAPE_COMPLETIONS: special tokens are not in the text, so do not advance `text_offset`.
-#define LGK_JSON_SKIP_SPECIAL 8
-
-// LGK_SHAPE_CHAT: EOS tokens are not left out, as for a reply that went on past one.
-#define LGK_JSON_KEEP_EOS 16
-
-// The temperature, scheduled or adaptive.
-#define LGK_STAGE_TEMPERATURE 0
-
-// Top-k, fixed and adaptive.
-#define LGK_STAGE_TOP_K 1
-
-// Top-p, fixed or adaptive.
-#define LGK_STAGE_TOP_P 2
-
-// Min-p.
-#define LGK_STAGE_MIN_P 3
-
-// Top-n-sigma.
-#define LGK_STAGE_TOP_N_SIGMA 4
-
-// Locally typical sampling.
-#define LGK_STAGE_TYPICAL 5
-
-// Exclude top choices.
-#define LGK_STAGE_XTC 6
-
-// It does not.
-#define LGK_SCHEDULE_CONSTANT 0
-
-// After the warm-up, straight to the target.
-#define LGK_SCHEDULE_LINEAR 1
-
-// After the warm-up, along half a cosine to the target.
-#define LGK_SCHEDULE_COSINE 2
-
-// The same curve as LGK_SCHEDULE_LINEAR, under the name that it has with a warm-up.
-#define LGK_SCHEDULE_WARMUP_DECAY 3
-
-// Higher where the entropy is higher. It takes two more passes if no filter precedes it.
-#define LGK_SCHEDULE_ADAPTIVE 4
-
-// None.
-#define LGK_MIROSTAT_OFF 0
-
-// Picks k from a Zipf curve fitted to the best 100 tokens.
-#define LGK_MIROSTAT_V1 1
-
-// Keeps the tokens whose surprise is at most mu.
-#define LGK_MIROSTAT_V2 2
-
-// All so far.
-#define LGK_OUTPUT_CUMULATIVE 0
-
-// What is new since it was last taken.
-#define LGK_OUTPUT_DELTA 1
-
-// Nothing until the reply has ended, and then all.
-#define LGK_OUTPUT_FINAL_ONLY 2
-
-// llama.cpp's order, and presence and frequency penalties that count the prompt.
-#define LGK_PRESET_LLAMA_CPP 0
-
-// vLLM's order, and presence and frequency penalties that count the output alone.
-#define LGK_PRESET_VLLM 1
-
-// Temperature 0.8, top-k 40, top-p 0.95, min-p 0.05.
-#define LGK_PRESET_BASIC 2
-
-// Temperature from 0.4 to 1.2, top-k from 5 to 100 and top-p from 0.5 to 0.95, all by entropy.
-#define LGK_PRESET_ADAPTIVE 3
-
-// It has not.
-#define LGK_FINISH_NONE 0
-
-// One of the vocabulary's EOS tokens.
-#define LGK_FINISH_EOS 1
-
-// One of `stop_ids`.
-#define LGK_FINISH_STOP_ID 2
-
-// One of `stop_strings`.
-#define LGK_FINISH_STOP_STRING 3
-
-// `max_tokens`.
-#define LGK_FINISH_MAX_TOKENS 4
-
-// `context_length`.
-#define LGK_FINISH_CONTEXT_LENGTH 5
-
-// An lgk_sequence met a row that it could not sample. lgk_step says why.
-#define LGK_FINISH_ERROR 6
-
-// Learns each token's chance of acceptance, and drafts as many as are worth their cost.
-#define LGK_DRAFT_ADAPTIVE 0
-
-// Copies what followed the longest suffix that occurred before.
-#define LGK_DRAFT_LOOKUP 1
-
-// The same, in the prompt alone.
-#define LGK_DRAFT_PROMPT_LOOKUP 2
-
-// The longest suffix's occurrences vote, the latest with the most weight.
-#define LGK_DRAFT_WEIGHTED 3
-
-// Copies what followed something close to the last `max_n` tokens.
-#define LGK_DRAFT_FUZZY 4
-
-// Lookup, and fuzzy where that finds nothing.
-#define LGK_DRAFT_HYBRID 5
-
-// No drafts but those that the caller supplies.
-#define LGK_DRAFT_OFF 6
-
-// Nowhere: the draft is empty, or the caller's own.
-#define LGK_SOURCE_NONE 0
-
-// The prompt or the output.
-#define LGK_SOURCE_CONTEXT 1
-
-// The references, which count as one text with one place between each two.
-#define LGK_SOURCE_REFERENCE 2
-
-// The shared memory. No position is given.
-#define LGK_SOURCE_MEMORY 3
-
-// Stands where there is no such node.
-#define LGK_TRIE_NO_NODE 4294967295
-
-// Logits. A token's weight is its probability.
-#define LGK_TRIE_INPUT_LOGITS 0
-
-// Weights, which need not sum to 1. They cannot come as LGK_DTYPE_CANDIDATES.
-#define LGK_TRIE_INPUT_WEIGHTS 1
-
-// Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
-#define LGK_TRIE_REDUCE_SUM 0
-
-// Their maximum. Weights are anything but NaN.
-#define LGK_TRIE_REDUCE_MAX 1
-
-// Those that start with the prefix, and those of a byte or more that the prefix starts with.
-// After one of the second sort, the rest of the prefix is still to be healed.
-#define LGK_HEALING_CONSISTENT 0
-
-// Only those that start with the prefix.
-#define LGK_HEALING_COVERING 1
-
-// On the worker, which answers each request as soon as it is done.
-#define LGK_TRIE_BACKEND_SEQUENTIAL 0
-
-// On `n_threads` more threads, which share out each batch.
-#define LGK_TRIE_BACKEND_PARALLEL 1
-
-// By the host's `reduce`, such as a sparse product on a device.
-#define LGK_TRIE_BACKEND_CUSTOM 2
-
-#ifdef __cplusplus
-extern "C" {
-#endif // __cplusplus
-
-// Why this thread's last failed call failed, or "" if none has. The text is UTF-8 and
-// NUL-terminated, and stays until the thread's next failure.
-const char *lgk_last_error(void);
-
-// Replaces this thread's last error, for a callback or a library over this one that is about to
-// fail. The text is NUL-terminated; NULL is "".
-void lgk_set_last_error(const char *message);
-
-// The version of the library in use, such as "1.2.3". The text is static.
-const char *lgk_version(void);
-
-// The level in use: this CPU's best, unless another was forced.
-lgk_simd_level lgk_simd_get_level(void);
-
-// A level's name, such as "avx2", or "unknown". The text is static.
-const char *lgk_simd_level_name(lgk_simd_level level);
-
-// Uses `level` in the whole process from now on, or gives LGK_UNSUPPORTED. It is meant for tests
-// and benchmarks, and is safe while other threads work.
-lgk_status lgk_simd_set_level(lgk_simd_level level);
-
-// Sets the defaults.
-lgk_status lgk_rows_init(lgk_rows *rows, size_t struct_size);
-
-// Sets the defaults.
-lgk_status lgk_query_init(lgk_query *query, size_t struct_size);
-
-// Sets every array to NULL.
-lgk_status lgk_scores_init(lgk_scores *scores, size_t struct_size);
-
-// Writes the best `k` tokens of a row to `top`, best first, and their number to `n_top`. That is
-// less than `k` if fewer are unmasked. `top` has room for min(k, n_vocab) items.
-lgk_status lgk_top_logprobs(const float *logits,
-                            size_t n_vocab,
-                            size_t k,
-                            lgk_token_logprob *top,
-                            size_t *n_top);
-
-// Answers `query` for each row from one pass over it. A NULL `query` has the defaults.
-//
-// `chosen` is NULL, or a token for each row, whose value and rank are found wherever it ranks.
-// To score a prompt, give its tokens from the second on: row i predicts token i + 1.
-//
-// A bad row fails alone: it lists nothing, its other outputs are left as they were, and the call
-// returns the status of the first such row.
-lgk_status lgk_rows_score(const lgk_rows *rows,
-                          const int32_t *chosen,
-                          const lgk_query *query,
-                          const lgk_pool *pool,
-                          lgk_scores *scores);
-
-// Writes every token's value on `scale`, in each row's own order: a softmax or log-softmax.
-//
-// `values` has room for n_rows * row_capacity floats, and `row_capacity` is at least n_vocab. It
-// may be the rows themselves, if they are floats at that spacing; it may not overlap them
-// otherwise. `statuses` is NULL or has room for n_rows. A bad row fails as in lgk_rows_score.
-lgk_status lgk_rows_softmax(const lgk_rows *rows,
-                            lgk_scale scale,
-                            const lgk_pool *pool,
-                            float *values,
-                            size_t row_capacity,
-                            lgk_status *statuses);
-
-// Starts `n_threads` threads, from 1 to LGK_MAX_THREADS.
-lgk_status lgk_pool_new(size_t n_threads, lgk_pool **pool);
-
-// Ends the threads and waits for them.
-void lgk_pool_free(lgk_pool *pool);
-
-// Copies `n_tokens` tokens, in order of id. Their bytes may be empty or repeated. `kinds` has
-// one for each, or is NULL if all are LGK_TOKEN_TEXT.
-lgk_status lgk_vocab_new(const lgk_bytes *tokens,
-                         const lgk_token_kind *kinds,
-                         size_t n_tokens,
-                         lgk_vocab **vocab);
-
-// Frees the handle. Others that were made from it keep working.
-void lgk_vocab_free(lgk_vocab *vocab);
-
-// The number of tokens, or 0 for NULL.
-size_t lgk_vocab_n_tokens(const lgk_vocab *vocab);
-
-// Gives a token's bytes, which stay until `vocab` is freed, and its kind. Either may be NULL.
-lgk_status lgk_vocab_get_token(const lgk_vocab *vocab,
-                               int32_t id,
-                               lgk_bytes *bytes,
-                               lgk_token_kind *kind);
-
-// Makes an empty buffer, as a sampled reply starts. `scale` is LGK_SCALE_LOGPROB or
-// LGK_SCALE_LOGIT; JSON derives probabilities from logprobs.
-lgk_status lgk_logprobs_new(lgk_scale scale, lgk_logprobs **logprobs);
-
-// Makes a buffer as a prompt starts: with the empty position of a token that nothing predicts.
-lgk_status lgk_logprobs_new_prompt(lgk_scale scale, int32_t first_token, lgk_logprobs **logprobs);
-
-// Makes an independent copy.
-lgk_status lgk_logprobs_clone(const lgk_logprobs *logprobs, lgk_logprobs **copy);
-
-// Makes a copy of the positions [start, end). `end` may be LGK_END.
-lgk_status lgk_logprobs_slice(const lgk_logprobs *logprobs,
-                              size_t start,
-                              size_t end,
-                              lgk_logprobs **slice);
-
-// Frees the buffer.
-void lgk_logprobs_free(lgk_logprobs *logprobs);
-
-// Removes every position, and keeps the memory.
-lgk_status lgk_logprobs_reset(lgk_logprobs *logprobs);
-
-// Keeps at most the first `n_positions`, and all the memory.
-lgk_status lgk_logprobs_truncate(lgk_logprobs *logprobs, size_t n_positions);
-
-// Makes room for this many more positions and entries, so that adding them allocates nothing.
-// A recorded position takes at most k + n_ids + 1 entries.
-lgk_status lgk_logprobs_reserve(lgk_logprobs *logprobs, size_t n_positions, size_t n_entries);
-
-// Appends a position for each row, with `chosen[i]` as the token of row i.
-//
-// The alternatives are the query's best k tokens, then those of its ids that are neither among
-// them nor masked. A NULL `query` has the defaults. If any row fails, nothing is appended.
-lgk_status lgk_logprobs_record(lgk_logprobs *logprobs,
-                               const lgk_rows *rows,
-                               const int32_t *chosen,
-                               const lgk_query *query,
-                               const lgk_pool *pool);
-
-// Scores a prompt from the model's rows for it, all at once or in consecutive batches. Give the
-// whole prompt each time: the buffer holds the part so far, which tells where a batch starts.
-//
-// The row of token i scores token i + 1. The first token and LGK_MEDIA_TOKEN get empty
-// positions, and the last token's row is not read. Otherwise it is as lgk_logprobs_record.
-lgk_status lgk_logprobs_record_prompt(lgk_logprobs *logprobs,
-                                      const lgk_rows *rows,
-                                      const int32_t *prompt,
-                                      size_t n_prompt,
-                                      const lgk_query *query,
-                                      const lgk_pool *pool);
-
-// Sets every field to zero.
-lgk_status lgk_host_position_init(lgk_host_position *position, size_t struct_size);
-
-// Appends a copy of a position.
-lgk_status lgk_logprobs_append(lgk_logprobs *logprobs, const lgk_host_position *position);
-
-// Appends a position that has a token, or LGK_MEDIA_TOKEN, but no values. `token_bytes` is as in
-// lgk_host_position.
-lgk_status lgk_logprobs_append_empty(lgk_logprobs *logprobs,
-                                     int32_t token,
-                                     const lgk_bytes *token_bytes);
-
-// Appends the positions [start, end) of `other`, which may be the same buffer. `end` may be
-// LGK_END.
-lgk_status lgk_logprobs_extend(lgk_logprobs *logprobs,
-                               const lgk_logprobs *other,
-                               size_t start,
-                               size_t end);
-
-// Readies the struct to be filled in.
-lgk_status lgk_position_init(lgk_position *position, size_t struct_size);
-
-// Readies the struct to be filled in.
-lgk_status lgk_logprobs_arrays_init(lgk_logprobs_arrays *arrays, size_t struct_size);
-
-// Readies the struct to be filled in.
-lgk_status lgk_logprobs_stats_init(lgk_logprobs_stats *stats, size_t struct_size);
-
-// The number of positions, or 0 for NULL.
-size_t lgk_logprobs_n_positions(const lgk_logprobs *logprobs);
-
-// Gives one position. A negative index counts from the end.
-lgk_status lgk_logprobs_get_position(const lgk_logprobs *logprobs,
-                                     ptrdiff_t index,
-                                     lgk_position *position);
-
-// Gives the bytes that were appended with an entry of a position, or with its chosen token if
-// `entry` is -1. `data` is NULL if none were. They stay until the buffer is changed or freed.
-lgk_status lgk_logprobs_get_bytes(const lgk_logprobs *logprobs,
-                                  ptrdiff_t index,
-                                  ptrdiff_t entry,
-                                  lgk_bytes *bytes);
-
-// Lends the buffer's arrays.
-lgk_status lgk_logprobs_get_arrays(const lgk_logprobs *logprobs, lgk_logprobs_arrays *arrays);
-
-// Gives the buffer's totals, in constant time.
-lgk_status lgk_logprobs_get_stats(const lgk_logprobs *logprobs, lgk_logprobs_stats *stats);
-
-// Sets the defaults.
-lgk_status lgk_json_params_init(lgk_json_params *params, size_t struct_size);
-
-// Writes the positions [start, end) as JSON: always valid UTF-8, and not NUL-terminated. `end`
-// may be LGK_END, and NULL `params` has the defaults. `vocab` may be NULL if every token was
-// appended with its bytes.
-//
-// `size` receives the JSON's length, also on LGK_BUFFER_TOO_SMALL, which leaves `json` alone.
-lgk_status lgk_logprobs_write_json(const lgk_logprobs *logprobs,
-                                   size_t start,
-                                   size_t end,
-                                   const lgk_vocab *vocab,
-                                   const lgk_json_params *params,
-                                   char *json,
-                                   size_t capacity,
-                                   size_t *size);
-
-// Makes a bias of nothing.
-lgk_status lgk_bias_new(lgk_bias **bias);
-
-// Makes an independent copy.
-lgk_status lgk_bias_clone(const lgk_bias *bias, lgk_bias **copy);
-
-// Frees the bias.
-void lgk_bias_free(lgk_bias *bias);
-
-// Removes every amount and ban.
-lgk_status lgk_bias_reset(lgk_bias *bias);
-
-// Adds `amounts[i]` to the bias of `ids[i]`. An amount is finite, or -inf for a ban.
-lgk_status lgk_bias_add_all(lgk_bias *bias, const int32_t *ids, const float *amounts, size_t n_ids);
-
-// Adds to one token's bias.
-lgk_status lgk_bias_add(lgk_bias *bias, int32_t id, float amount);
-
-// Adds 5.
-lgk_status lgk_bias_prefer(lgk_bias *bias, int32_t id);
-
-// Masks the token.
-lgk_status lgk_bias_ban(lgk_bias *bias, int32_t id);
-
-// Gives a token's bias, which is 0 if it has none.
-lgk_status lgk_bias_get_amount(const lgk_bias *bias, int32_t id, float *amount);
-
-// Adds the bias to a row in place.
-lgk_status lgk_bias_apply(const lgk_bias *bias, float *logits, size_t n_vocab);
-
-// Makes an empty list.
-lgk_status lgk_bad_words_new(lgk_bad_words **bad_words);
-
-// Makes an independent copy.
-lgk_status lgk_bad_words_clone(const lgk_bad_words *bad_words, lgk_bad_words **copy);
-
-// Frees the list.
-void lgk_bad_words_free(lgk_bad_words *bad_words);
-
-// Removes every sequence.
-lgk_status lgk_bad_words_reset(lgk_bad_words *bad_words);
-
-// Adds a sequence. One of a single token is always banned.
-lgk_status lgk_bad_words_add_tokens(lgk_bad_words *bad_words,
-                                    const int32_t *tokens,
-                                    size_t n_tokens);
-
-// Adds a word of UTF-8 as `tokenize` spells it, both with and without a space before it. The
-// callback runs during this call only, and must not use `bad_words`.
-lgk_status lgk_bad_words_add_text(lgk_bad_words *bad_words,
-                                  const char *text,
-                                  size_t size,
-                                  lgk_tokenize_fn tokenize,
-                                  void *user_data);
-
-// Writes the tokens that may not follow `output`, ascending. `n_banned` receives their number,
-// also on LGK_BUFFER_TOO_SMALL.
-lgk_status lgk_bad_words_get_banned(const lgk_bad_words *bad_words,
-                                    const int32_t *output,
-                                    size_t n_output,
-                                    int32_t *banned,
-                                    size_t capacity,
-                                    size_t *n_banned);
-
-// Masks those tokens in a row, in place.
-lgk_status lgk_bad_words_apply(const lgk_bad_words *bad_words,
-                               const int32_t *output,
-                               size_t n_output,
-                               float *logits,
-                               size_t n_vocab);
-
-// Writes the mask that allows only `ids`. A mask has (n_vocab + 31) / 32 words or more, and
-// token i is bit i % 32 of word i / 32, as in llguidance and XGrammar.
-lgk_status lgk_mask_from_ids(const int32_t *ids,
-                             size_t n_ids,
-                             size_t n_vocab,
-                             uint32_t *mask,
-                             size_t n_mask_words);
-
-// Masks in place every token whose bit is clear. NaN and +inf stay, so that they are reported.
-lgk_status lgk_mask_apply(const uint32_t *mask, size_t n_mask_words, float *logits, size_t n_vocab);
-
 // Sets the defaults.
 lgk_status lgk_sampler_params_init(lgk_sampler_params *params, size_t struct_size);
 
 // Sets the fields that `preset` names and no others, so presets can be combined.
 lgk_status lgk_sampler_params_use_preset(lgk_sampler_params *params, lgk_preset preset);
+
+// =================================================================================================
+// What a sampler with some settings would use at a step, an entropy or a distance.
 
 // Gives the temperature for the output's token `step`, from 0. The adaptive schedule gives the
 // middle of its range.
@@ -1486,6 +1053,61 @@ lgk_status lgk_sampler_params_adaptive_p(const lgk_sampler_params *params, float
 lgk_status lgk_sampler_params_repetition_penalty_at(const lgk_sampler_params *params,
                                                     ptrdiff_t distance,
                                                     float *penalty);
+
+// =================================================================================================
+// The sampler: making it, feeding it tokens, and reading its text and state.
+
+// The most tokens of prompt and output together.
+#define LGK_MAX_SEQUENCE 268435456
+
+// Draws one sequence's tokens, and turns them into text up to a stop.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_sampler lgk_sampler;
+
+// Why a reply ended. If several hold at once, it is the first of these.
+typedef uint32_t lgk_finish;
+
+// It has not.
+#define LGK_FINISH_NONE 0
+
+// One of the vocabulary's EOS tokens.
+#define LGK_FINISH_EOS 1
+
+// One of `stop_ids`.
+#define LGK_FINISH_STOP_ID 2
+
+// One of `stop_strings`.
+#define LGK_FINISH_STOP_STRING 3
+
+// `max_tokens`.
+#define LGK_FINISH_MAX_TOKENS 4
+
+// `context_length`.
+#define LGK_FINISH_CONTEXT_LENGTH 5
+
+// An lgk_sequence met a row that it could not sample. lgk_step says why.
+#define LGK_FINISH_ERROR 6
+
+// Where a sequence stands.
+typedef struct {
+    // Set by lgk_sampler_state_init.
+    size_t struct_size;
+    // The prompt and then the output. It stays until the sampler is changed or freed.
+    const int32_t *tokens;
+    // The tokens of the prompt.
+    size_t n_prompt;
+    // The tokens accepted, the one that ended the reply too.
+    size_t n_output;
+    // The seed in use, which is never LGK_RANDOM_SEED.
+    uint64_t seed;
+    // Mirostat's limit on surprise, in bits.
+    double mirostat_mu;
+    // Once the reply has ended, sampling gives LGK_FINISHED until a reset.
+    lgk_finish finish;
+    // Which of `stop_ids` or `stop_strings` ended it, or -1.
+    int32_t stop_index;
+} lgk_sampler_state;
 
 // Copies and checks the settings; an error names the field and its range. NULL `params` has the
 // defaults.
@@ -1525,6 +1147,9 @@ lgk_status lgk_sampler_state_init(lgk_sampler_state *state, size_t struct_size);
 
 // Gives the sampler's state.
 lgk_status lgk_sampler_get_state(const lgk_sampler *sampler, lgk_sampler_state *state);
+
+// =================================================================================================
+// The sampler: the calls that take logits.
 
 // Draws the next token from one row, and accepts it. The row is not changed, and logits past the
 // vocabulary's end are padding.
@@ -1574,6 +1199,45 @@ lgk_status lgk_sampler_apply(const lgk_sampler *sampler,
                              float *logits,
                              size_t n_vocab);
 
+// =================================================================================================
+// Rows that stay on their device.
+
+// Writes a row's first `n_logits`. It may run on any thread of a pool, and must not throw. If it
+// fails, the row is a bad one, with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error.
+typedef lgk_status (*lgk_fetch_fn)(void *user_data, size_t row, float *logits, size_t n_logits);
+
+// A row in brief, as logitkit_ggml.h makes on a device. Give it to any call as a row of
+// LGK_DTYPE_SUMMARY. The result is the whole row's: the same token, and logprobs within 1e-5.
+// Where the summary cannot prove that, the call fetches the row.
+typedef struct {
+    // Set by lgk_summary_init.
+    size_t struct_size;
+    // Distinct tokens in any order, each with its logit in `logprob`, and its rank or 0.
+    const lgk_entry *entries;
+    // Their number.
+    size_t n_entries;
+    // The row's length.
+    size_t n_vocab;
+    // The other tokens' sum of exp(logit - floor).
+    double tail;
+    // Their sum of exp((logit - floor) / temperature).
+    double tempered_tail;
+    // No other token has a greater logit.
+    float floor;
+    // The temperature that the sampler is expected to use. Default 1.
+    float temperature;
+    // Gets the whole row. It is required.
+    lgk_fetch_fn fetch;
+    // For `fetch`.
+    void *user_data;
+    // For `fetch`.
+    size_t row;
+    // A switch: it says nothing, as when the row has NaN or +inf, so the row is fetched.
+    uint32_t is_void;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_summary;
+
 // Sets the defaults.
 lgk_status lgk_summary_init(lgk_summary *summary, size_t struct_size);
 
@@ -1598,6 +1262,30 @@ lgk_status lgk_sampler_get_needs(const lgk_sampler *sampler,
                                  size_t *n_ids,
                                  float *temperature);
 
+// =================================================================================================
+// The memory that requests share.
+
+// The least budget for an lgk_draft_memory.
+#define LGK_MIN_MEMORY_BYTES 1048576
+
+// Finished replies, and what was learned from them, for the adaptive drafters that are given it.
+// The speed of a reply can reveal what is in here, so give each tenant its own.
+//
+// Threads: any number may use it at once, in any call but the free.
+typedef struct lgk_draft_memory lgk_draft_memory;
+
+// How full a memory is.
+typedef struct {
+    // Set by lgk_draft_memory_stats_init.
+    size_t struct_size;
+    // The tokens held, with one more for each sequence.
+    size_t n_tokens;
+    // The tokens that have been evicted.
+    size_t n_evicted;
+    // The bytes allocated.
+    size_t n_bytes;
+} lgk_draft_memory_stats;
+
 // Makes a memory that grows up to `max_bytes`, and then evicts the oldest text.
 lgk_status lgk_draft_memory_new(size_t max_bytes, lgk_draft_memory **memory);
 
@@ -1617,6 +1305,15 @@ lgk_status lgk_draft_memory_stats_init(lgk_draft_memory_stats *stats, size_t str
 lgk_status lgk_draft_memory_get_stats(const lgk_draft_memory *memory,
                                       lgk_draft_memory_stats *stats);
 
+// =================================================================================================
+// The measured cost of a step.
+
+// The time of a step by its number of rows, for one model on one machine. Adaptive drafters that
+// are given it draft as much as it makes worthwhile.
+//
+// Threads: any number may use it at once, in any call but the free.
+typedef struct lgk_cost_curve lgk_cost_curve;
+
 // Makes a curve with no reports: each row after the first adds a quarter.
 lgk_status lgk_cost_curve_new(lgk_cost_curve **curve);
 
@@ -1635,6 +1332,75 @@ lgk_status lgk_cost_curve_get_cost(const lgk_cost_curve *curve,
                                    size_t n_rows,
                                    double *relative_cost);
 
+// =================================================================================================
+// A drafter's settings.
+
+// The most tokens of a draft.
+#define LGK_MAX_DRAFT 1024
+
+// The longest n-gram that a strategy may match.
+#define LGK_MAX_NGRAM 64
+
+// The least budget for a drafter's index.
+#define LGK_MIN_INDEX_BYTES 65536
+
+// How a drafter guesses. docs/drafting.md has each rule.
+typedef uint32_t lgk_draft_strategy;
+
+// Learns each token's chance of acceptance, and drafts as many as are worth their cost.
+#define LGK_DRAFT_ADAPTIVE 0
+
+// Copies what followed the longest suffix that occurred before.
+#define LGK_DRAFT_LOOKUP 1
+
+// The same, in the prompt alone.
+#define LGK_DRAFT_PROMPT_LOOKUP 2
+
+// The longest suffix's occurrences vote, the latest with the most weight.
+#define LGK_DRAFT_WEIGHTED 3
+
+// Copies what followed something close to the last `max_n` tokens.
+#define LGK_DRAFT_FUZZY 4
+
+// Lookup, and fuzzy where that finds nothing.
+#define LGK_DRAFT_HYBRID 5
+
+// No drafts but those that the caller supplies.
+#define LGK_DRAFT_OFF 6
+
+// A drafter's settings. One that the strategy does not use must keep its default.
+typedef struct {
+    // Set by lgk_draft_params_init.
+    size_t struct_size;
+    // Default LGK_DRAFT_ADAPTIVE. lgk_draft_params_use_preset sets it with its usual settings.
+    lgk_draft_strategy strategy;
+    // The most tokens to draft. Default 32.
+    uint32_t max_draft;
+    // The index's budget. Past it, the oldest tokens are evicted. Default 256 MiB.
+    size_t max_bytes;
+    // Tokens that end a draft, and are not in it.
+    const int32_t *excluded;
+    // Their number.
+    size_t n_excluded;
+    // Adaptive: other requests' text. Default NULL: the request neither reads nor adds any.
+    lgk_draft_memory *memory;
+    // Adaptive: measured costs, in place of `cost_per_token`.
+    const lgk_cost_curve *cost_curve;
+    // Adaptive: what a drafted token adds to a step's time, as a share of a plain step. Default
+    // 0.25, which suits a CPU; a GPU's is about 0.05.
+    float cost_per_token;
+    // The shortest suffix to match. Default 1.
+    uint32_t min_n;
+    // The longest suffix to match. Default 4.
+    uint32_t max_n;
+    // A switch: lookups copy from the earliest occurrence, as vLLM does, and not the latest.
+    uint32_t earliest;
+    // Weighted: each older occurrence's vote counts this much less. Default 0.9.
+    float decay;
+    // Fuzzy and hybrid: how many of the `max_n` tokens may differ. Default 1.
+    uint32_t max_distance;
+} lgk_draft_params;
+
 // Sets the defaults.
 lgk_status lgk_draft_params_init(lgk_draft_params *params, size_t struct_size);
 
@@ -1642,11 +1408,73 @@ lgk_status lgk_draft_params_init(lgk_draft_params *params, size_t struct_size);
 // prompt lookup has n from 3 to 10.
 lgk_status lgk_draft_params_use_preset(lgk_draft_params *params, lgk_draft_strategy strategy);
 
+// =================================================================================================
+// What a drafter tells of its drafts.
+
+// Where a draft's match lies.
+typedef uint32_t lgk_draft_source;
+
+// Nowhere: the draft is empty, or the caller's own.
+#define LGK_SOURCE_NONE 0
+
+// The prompt or the output.
+#define LGK_SOURCE_CONTEXT 1
+
+// The references, which count as one text with one place between each two.
+#define LGK_SOURCE_REFERENCE 2
+
+// The shared memory. No position is given.
+#define LGK_SOURCE_MEMORY 3
+
+// What the latest draft rests on.
+typedef struct {
+    // Set by lgk_draft_match_init.
+    size_t struct_size;
+    // Where in its source the match starts.
+    size_t position;
+    // The tokens that matched the end of the context.
+    size_t length;
+    // Where the draft's first token was found.
+    lgk_draft_source source;
+    // From 0 to 1. Only the adaptive strategy's is a chance: that of the first token.
+    float confidence;
+} lgk_draft_match;
+
+// How drafts have fared since a drafter was made or reset, and what it holds. A rewind does not
+// take the totals back.
+typedef struct {
+    // Set by lgk_draft_stats_init.
+    size_t struct_size;
+    // Drafts that were verified and not empty.
+    uint64_t n_drafts;
+    // Their tokens.
+    uint64_t n_drafted;
+    // Those of them that were accepted.
+    uint64_t n_accepted;
+    // All tokens of output.
+    uint64_t n_emitted;
+    // The context's length: prompt and output, less what was removed.
+    size_t n_context;
+    // Its first tokens, which no longer fit in the budget.
+    size_t n_evicted;
+    // The bytes that the index has allocated.
+    size_t n_bytes;
+} lgk_draft_stats;
+
 // Readies the struct to be filled in.
 lgk_status lgk_draft_match_init(lgk_draft_match *found, size_t struct_size);
 
 // Readies the struct to be filled in.
 lgk_status lgk_draft_stats_init(lgk_draft_stats *stats, size_t struct_size);
+
+// =================================================================================================
+// The drafter alone, for a host with its own sampler.
+
+// Guesses one request's next tokens. An lgk_sequence has its own and verifies the guesses; a host
+// with its own sampler does that itself, and reports what it emitted.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_drafter lgk_drafter;
 
 // Copies and checks the settings; an error names the field and its range. NULL `params` has the
 // defaults.
@@ -1714,6 +1542,9 @@ lgk_status lgk_drafter_get_match(const lgk_drafter *drafter, lgk_draft_match *fo
 // Says how drafts have fared.
 lgk_status lgk_drafter_get_stats(const lgk_drafter *drafter, lgk_draft_stats *stats);
 
+// =================================================================================================
+// Drafts for all the sequences of one decode batch.
+
 // Drafts for requests that are decoded together, beside `n_other_rows` rows such as a prompt's.
 // Those with a cost curve share out the rows that are worth adding, since the cost of each depends
 // on the others. A batch that is too small to gain from the pool stays on the calling thread.
@@ -1729,6 +1560,30 @@ lgk_status lgk_drafter_draft_batch(lgk_drafter *const *drafters,
                                    size_t capacity,
                                    size_t *n_tokens,
                                    lgk_status *statuses);
+
+// =================================================================================================
+// Making a sequence.
+
+// One reply: a sampler, a drafter and a buffer of logprobs that move together. Whatever is
+// drafted, the tokens, text, logprobs and finish are those of a run without drafts, bit for bit.
+//
+// Threads: any number may use it through const pointers, or one may change it.
+typedef struct lgk_sequence lgk_sequence;
+
+// A sequence's settings.
+typedef struct {
+    // Set by lgk_sequence_params_init.
+    size_t struct_size;
+    // How tokens are drawn, when the reply stops, and what is recorded beside each token. NULL
+    // has the defaults.
+    const lgk_sampler_params *sampler;
+    // With NULL, there are no drafts but the caller's own.
+    const lgk_draft_params *draft;
+    // A switch: record a position for every token.
+    uint32_t logprobs;
+    // LGK_SCALE_LOGPROB, the default, or LGK_SCALE_LOGIT.
+    lgk_scale scale;
+} lgk_sequence_params;
 
 // Sets the defaults.
 lgk_status lgk_sequence_params_init(lgk_sequence_params *params, size_t struct_size);
@@ -1754,6 +1609,9 @@ lgk_status lgk_sequence_reseed(lgk_sequence *sequence, uint64_t seed, uint32_t c
 // Makes room for more tokens, their bytes and their logprobs, so that steps allocate nothing.
 lgk_status lgk_sequence_reserve(lgk_sequence *sequence, size_t n_tokens, size_t n_bytes);
 
+// =================================================================================================
+// A sequence's context: the prompt, and taking tokens away.
+
 // Adds to the prompt, before any output. It may come in pieces, and hold LGK_MEDIA_TOKEN.
 lgk_status lgk_sequence_add_prompt(lgk_sequence *sequence, const int32_t *tokens, size_t n_tokens);
 
@@ -1770,6 +1628,9 @@ lgk_status lgk_sequence_rewind(lgk_sequence *sequence, size_t n_tokens);
 // Removes [start, end) from the context, as a context shift does. Drafts and `context_length` no
 // longer see those tokens; the text, the logprobs and the penalties keep them.
 lgk_status lgk_sequence_remove(lgk_sequence *sequence, size_t start, size_t end);
+
+// =================================================================================================
+// A sequence's drafts.
 
 // Adds text to draft from, as lgk_drafter_add_reference does.
 lgk_status lgk_sequence_add_reference(lgk_sequence *sequence,
@@ -1796,6 +1657,33 @@ lgk_status lgk_sequence_draft_batch(lgk_sequence *const *sequences,
 
 // Says which draft the next lgk_sequence_commit calls verify, if it is not the one proposed.
 lgk_status lgk_sequence_set_draft(lgk_sequence *sequence, const int32_t *tokens, size_t n_tokens);
+
+// =================================================================================================
+// The calls that emit a sequence's tokens.
+
+// What a step emitted. Its pointers stay until the sequence is changed or freed.
+typedef struct {
+    // Set by lgk_step_init.
+    size_t struct_size;
+    // The accepted part of the draft, and then one token more unless the reply ended first.
+    const int32_t *tokens;
+    // Their number. It is 0 only with LGK_FINISH_ERROR.
+    size_t n_tokens;
+    // How many of them were the draft's.
+    size_t n_accepted;
+    // The context's length. The model has not seen its last token, so the KV cache keeps one less.
+    size_t n_context;
+    // Where the tokens' positions start in the sequence's logprobs.
+    size_t first_position;
+    // The valid UTF-8 that `output_kind` asks for.
+    lgk_bytes text;
+    // With LGK_FINISH_ERROR, the cause. Otherwise empty.
+    lgk_bytes error_message;
+    // With LGK_FINISH_ERROR, its status. Otherwise LGK_OK.
+    lgk_status error;
+    // Once the reply has ended, steps give LGK_FINISHED until a rewind or a reset.
+    lgk_finish finish;
+} lgk_step;
 
 // Readies the struct to be filled in, any number of times.
 lgk_status lgk_step_init(lgk_step *step, size_t struct_size);
@@ -1835,6 +1723,9 @@ lgk_status lgk_sequence_commit(lgk_sequence *sequence,
                                size_t n_mask_words,
                                lgk_step *step);
 
+// =================================================================================================
+// Reading a sequence.
+
 // Lends the prompt's positions if it was scored, and then one for each token of output. The
 // pointer stays until the sequence is changed or freed, and is not for lgk_logprobs_free.
 lgk_status lgk_sequence_get_logprobs(const lgk_sequence *sequence, const lgk_logprobs **logprobs);
@@ -1859,6 +1750,29 @@ lgk_status lgk_sequence_get_needs(const lgk_sequence *sequence,
                                   size_t *n_ids,
                                   float *temperature);
 
+// =================================================================================================
+// Building a trie.
+
+// The most nodes that a trie may have, leaves included.
+#define LGK_MAX_TRIE_NODES 67108864
+
+// A vocabulary arranged by its bytes: a node for each distinct prefix of a token, the empty one
+// included, and a leaf for each token. Special tokens and empty ones are leaves under the root.
+//
+// Threads: it never changes, so any number may use it at once.
+typedef struct lgk_trie lgk_trie;
+
+// How to build a trie. Set both spellings or neither; one is set if its `data` is not NULL.
+typedef struct {
+    // Set by lgk_trie_params_init.
+    size_t struct_size;
+    // The bytes of a token to respell, which then counts as EOS whatever its kind. Of several
+    // with these bytes it is the first EOS, else the first special one, else the first.
+    lgk_bytes old_eos;
+    // The bytes to place it under. They are not empty, and no token has them.
+    lgk_bytes new_eos;
+} lgk_trie_params;
+
 // Sets the defaults.
 lgk_status lgk_trie_params_init(lgk_trie_params *params, size_t struct_size);
 
@@ -1873,6 +1787,32 @@ size_t lgk_trie_n_tokens(const lgk_trie *trie);
 
 // The number of nodes, leaves included, or 0 for NULL.
 size_t lgk_trie_n_nodes(const lgk_trie *trie);
+
+// =================================================================================================
+// From bytes and tokens to nodes, and back.
+
+// A node's index among the values of lgk_trie_reduce. The numbering may change between versions
+// of the library, so ask the trie for it.
+typedef uint32_t lgk_trie_node;
+
+// Stands where there is no such node.
+#define LGK_TRIE_NO_NODE 4294967295
+
+// What lgk_trie_get_node tells of a node.
+typedef struct {
+    // Set by lgk_trie_node_info_init.
+    size_t struct_size;
+    // The bytes that lead to it, which stay until the trie is freed. A leaf has its parent's.
+    lgk_bytes prefix;
+    // The number of its children.
+    size_t n_children;
+    // The number of leaves at or below it.
+    size_t n_tokens;
+    // LGK_TRIE_NO_NODE for the root.
+    lgk_trie_node parent;
+    // A leaf's token, or -1.
+    int32_t token;
+} lgk_trie_node_info;
 
 // Readies the struct to be filled in.
 lgk_status lgk_trie_node_info_init(lgk_trie_node_info *info, size_t struct_size);
@@ -1904,6 +1844,28 @@ lgk_status lgk_trie_get_children(const lgk_trie *trie,
 // Gives a node's prefix, parent, token and counts.
 lgk_status lgk_trie_get_node(const lgk_trie *trie, lgk_trie_node node, lgk_trie_node_info *info);
 
+// =================================================================================================
+// Every node's sum or maximum.
+
+// What the numbers in a trie's rows are. A row has exactly one for each token of the trie, unless
+// it is of candidates.
+typedef uint32_t lgk_trie_input;
+
+// Logits. A token's weight is its probability.
+#define LGK_TRIE_INPUT_LOGITS 0
+
+// Weights, which need not sum to 1. They cannot come as LGK_DTYPE_CANDIDATES.
+#define LGK_TRIE_INPUT_WEIGHTS 1
+
+// What a node holds of its children's values.
+typedef uint32_t lgk_trie_reduction;
+
+// Their sum, within 1e-5 of the exact one. Weights are finite and not negative.
+#define LGK_TRIE_REDUCE_SUM 0
+
+// Their maximum. Weights are anything but NaN.
+#define LGK_TRIE_REDUCE_MAX 1
+
 // Writes a value for every node, for each row. A leaf holds its token's weight.
 //
 // `values` has room for n_rows * row_capacity floats, and `row_capacity` is at least
@@ -1917,6 +1879,35 @@ lgk_status lgk_trie_reduce(const lgk_trie *trie,
                            float *values,
                            size_t row_capacity,
                            lgk_status *statuses);
+
+// =================================================================================================
+// Queries about one prefix.
+
+// What follows a prefix, given that the next token starts with it. The slots sum to 1.
+typedef struct {
+    // Set by lgk_next_bytes_init.
+    size_t struct_size;
+    // The token goes on with this byte.
+    float bytes[256];
+    // The token is text, and is exactly the prefix.
+    float end_of_token;
+    // The token is EOS. That takes the empty prefix, or EOS's new spelling.
+    float eos;
+    // The token is another special one. That takes the empty prefix.
+    float special;
+    // Set to 0.
+    uint32_t reserved;
+} lgk_next_bytes;
+
+// Which tokens a healing mask allows.
+typedef uint32_t lgk_healing;
+
+// Those that start with the prefix, and those of a byte or more that the prefix starts with.
+// After one of the second sort, the rest of the prefix is still to be healed.
+#define LGK_HEALING_CONSISTENT 0
+
+// Only those that start with the prefix.
+#define LGK_HEALING_COVERING 1
 
 // Readies the struct to be filled in.
 lgk_status lgk_next_bytes_init(lgk_next_bytes *next, size_t struct_size);
@@ -1951,6 +1942,9 @@ lgk_status lgk_trie_healing_mask(const lgk_trie *trie,
                                  size_t n_mask_words,
                                  size_t *n_allowed);
 
+// =================================================================================================
+// The trie in forms for other programs: a sparse matrix, and a drawing.
+
 // Writes the reachability matrix in CSR form. It has a row for each token and a column for each
 // node, with 1 where the node is the token's leaf or an ancestor of it, so a row of weights times
 // it is every node's sum. Only the places of the ones are written; all are below 2^31.
@@ -1964,6 +1958,25 @@ lgk_status lgk_trie_write_reachability(const lgk_trie *trie,
                                        size_t columns_capacity,
                                        size_t *n_ones);
 
+// What lgk_trie_write_dot draws. The default is the whole trie, without masses.
+typedef struct {
+    // Set by lgk_trie_dot_params_init.
+    size_t struct_size;
+    // The drawing starts at this prefix. Default empty.
+    lgk_bytes prefix;
+    // NULL, or a row of lgk_trie_reduce's values. Each is shown, and shades its node.
+    const float *masses;
+    // Their number: 0, or lgk_trie_n_nodes.
+    size_t n_masses;
+    // Leaves out prefixes that are more than this many bytes longer than `prefix`. Default
+    // SIZE_MAX.
+    size_t max_depth;
+    // If above 0, leaves out nodes with less mass. Default 0.
+    float min_mass;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_trie_dot_params;
+
 // Sets the defaults.
 lgk_status lgk_trie_dot_params_init(lgk_trie_dot_params *params, size_t struct_size);
 
@@ -1974,6 +1987,119 @@ lgk_status lgk_trie_write_dot(const lgk_trie *trie,
                               char *text,
                               size_t capacity,
                               size_t *size);
+
+// =================================================================================================
+// Where a queue's batches are computed.
+
+// Where a queue's batches are computed. The first two give the same values, bit for bit.
+typedef uint32_t lgk_trie_backend;
+
+// On the worker, which answers each request as soon as it is done.
+#define LGK_TRIE_BACKEND_SEQUENTIAL 0
+
+// On `n_threads` more threads, which share out each batch.
+#define LGK_TRIE_BACKEND_PARALLEL 1
+
+// By the host's `reduce`, such as a sparse product on a device.
+#define LGK_TRIE_BACKEND_CUSTOM 2
+
+// The work for an lgk_trie_reduce_fn. Bad requests have been taken out, and logits have become
+// probabilities. Its pointers stay until that function returns.
+typedef struct {
+    // Set by the library, which may be older or newer than the header.
+    size_t struct_size;
+    // n_rows * n_tokens weights, row by row.
+    const float *weights;
+    // For each row, room for n_nodes values.
+    float *const *values;
+    // At least 1.
+    size_t n_rows;
+    // As lgk_trie_n_tokens.
+    size_t n_tokens;
+    // As lgk_trie_n_nodes.
+    size_t n_nodes;
+    // What a node holds of its children's values.
+    lgk_trie_reduction reduction;
+    // Set to 0.
+    uint32_t reserved;
+} lgk_trie_batch;
+
+// The host's backend. It writes every node's value for each row. If it fails, so do those requests,
+// with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error, and the queue goes on. It runs
+// on the worker, once for a batch's sums and once for its maxima, and must not throw.
+typedef lgk_status (*lgk_trie_reduce_fn)(void *user_data, const lgk_trie_batch *batch);
+
+// =================================================================================================
+// A queue's answer to come.
+
+// An answer to come, and then its values.
+//
+// Threads: one at a time, which need not be the one that submitted it.
+typedef struct lgk_trie_request lgk_trie_request;
+
+// Sets `is_done` to 1 if the answer has come, good or bad, and otherwise to 0. It waits up to
+// `timeout_us` microseconds for it; 0 returns at once.
+lgk_status lgk_trie_request_poll(lgk_trie_request *request, uint64_t timeout_us, uint32_t *is_done);
+
+// Waits for the answer, and returns its status, as often as it is asked. `values` has one for
+// each node, and stays until the request is freed. `n_values` may be NULL.
+lgk_status lgk_trie_request_wait(lgk_trie_request *request, const float **values, size_t *n_values);
+
+// Frees the request without waiting. An answer that has yet to come is discarded.
+void lgk_trie_request_free(lgk_trie_request *request);
+
+// =================================================================================================
+// The queue that batches concurrent callers' rows.
+
+// The most requests that a queue may keep waiting.
+#define LGK_MAX_QUEUE_CAPACITY 65536
+
+// lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
+// Every request that is accepted gets one answer, and a bad one fails alone.
+//
+// Threads: any number may use it at once, in any call but the free. A forked child cannot use its parent's.
+typedef struct lgk_trie_queue lgk_trie_queue;
+
+// A queue's settings.
+typedef struct {
+    // Set by lgk_trie_queue_params_init.
+    size_t struct_size;
+    // How many requests may wait, and so the largest batch. Default 64. Each takes a float for
+    // every node, and the queue keeps up to this many such buffers for reuse.
+    size_t capacity;
+    // From 1 to LGK_MAX_THREADS for the parallel backend, and otherwise 0, the default.
+    size_t n_threads;
+    // The custom backend, and otherwise NULL, the default.
+    lgk_trie_reduce_fn reduce;
+    // For `reduce`, and otherwise NULL. It may be used until every request has its answer.
+    void *user_data;
+    // Default LGK_TRIE_BACKEND_SEQUENTIAL.
+    lgk_trie_backend backend;
+    // Must be 0.
+    uint32_t reserved;
+} lgk_trie_queue_params;
+
+// What a queue has done so far.
+typedef struct {
+    // Set by lgk_trie_queue_stats_init.
+    size_t struct_size;
+    // The requests that the worker has yet to take.
+    size_t n_waiting;
+    // The requests that it has taken.
+    uint64_t n_taken;
+    // The batches that it took them in.
+    uint64_t n_batches;
+} lgk_trie_queue_stats;
+
+// Receives an answer, on the queue's worker. `values` has one for each node, and stays until the
+// callback returns. On failure it is NULL, and lgk_last_error() names the cause.
+//
+// Later answers wait for it, so it should be quick. It may submit, but not wait for a request,
+// and it must not throw.
+typedef void (*lgk_trie_answer_fn)(void *user_data,
+                                   lgk_status status,
+                                   const float *values,
+                                   size_t n_values);
 
 // Sets the defaults.
 lgk_status lgk_trie_queue_params_init(lgk_trie_queue_params *params, size_t struct_size);
@@ -2012,17 +2138,6 @@ lgk_status lgk_trie_queue_submit_callback(lgk_trie_queue *queue,
 
 // Tells what the queue has done so far.
 lgk_status lgk_trie_queue_get_stats(const lgk_trie_queue *queue, lgk_trie_queue_stats *stats);
-
-// Sets `is_done` to 1 if the answer has come, good or bad, and otherwise to 0. It waits up to
-// `timeout_us` microseconds for it; 0 returns at once.
-lgk_status lgk_trie_request_poll(lgk_trie_request *request, uint64_t timeout_us, uint32_t *is_done);
-
-// Waits for the answer, and returns its status, as often as it is asked. `values` has one for
-// each node, and stays until the request is freed. `n_values` may be NULL.
-lgk_status lgk_trie_request_wait(lgk_trie_request *request, const float **values, size_t *n_values);
-
-// Frees the request without waiting. An answer that has yet to come is discarded.
-void lgk_trie_request_free(lgk_trie_request *request);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -17,20 +17,50 @@
 #include <ggml-backend.h>
 #include "logitkit.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// =================================================================================================
+// Reading and patching a tensor.
+
 // The most tensors, and so the most nodes, that one call adds to a context.
 #define LGK_GGML_MAX_TENSORS 256
+
+// Describes rows of a tensor as `rows`, for any call of the core. The tensor is f32, f16 or bf16
+// [n_vocab, n_rows], with rows any distance apart, and no graph that uses it is running.
+//
+// In host memory nothing is copied, and `room` may be NULL. From a device the rows are copied to
+// `room`. `n_needed` receives the floats that this takes, also on LGK_BUFFER_TOO_SMALL.
+lgk_status lgk_ggml_tensor_read(const struct ggml_tensor *tensor,
+                                size_t first_row,
+                                size_t n_rows,
+                                float *room,
+                                size_t capacity,
+                                size_t *n_needed,
+                                lgk_rows *rows);
+
+// Adds `amounts[i]` to the logit of `ids[i]` in one row of such a tensor, wherever it is; -inf
+// bans. `mask` is NULL with 0 words, or masks as lgk_mask_apply does.
+//
+// A sum saturates, and NaN and +inf stay in the row. On a device, up to 8 ids move only their own
+// logits; more, or a mask, move the row there and back.
+lgk_status lgk_ggml_tensor_patch(struct ggml_tensor *tensor,
+                                 size_t row,
+                                 const int32_t *ids,
+                                 const float *amounts,
+                                 size_t n_ids,
+                                 const uint32_t *mask,
+                                 size_t n_mask_words);
+
+// =================================================================================================
+// Summaries of rows that stay on their device.
 
 // Adds to the host's graph the nodes that summarise rows, and reads the summaries back. It keeps
 // the rows on the device in case one is needed, and must outlive the graphs that it is built into.
 //
 // Threads: any number may use it through const pointers and fetch its rows, or one may change it.
 typedef struct lgk_ggml_reduction lgk_ggml_reduction;
-
-// A trie's structure on a device, from which a graph finds every node's mass. It must outlive the
-// graphs that it is built into, and any queue that has it.
-//
-// Threads: any number may use it through const pointers, or one may reduce with it.
-typedef struct lgk_ggml_trie lgk_ggml_trie;
 
 // A reduction's sizes.
 typedef struct {
@@ -62,36 +92,6 @@ typedef struct {
     // The bytes of fetched rows.
     uint64_t n_fetched_bytes;
 } lgk_ggml_reduction_stats;
-
-#ifdef __cplusplus
-extern "C" {
-#endif // __cplusplus
-
-// Describes rows of a tensor as `rows`, for any call of the core. The tensor is f32, f16 or bf16
-// [n_vocab, n_rows], with rows any distance apart, and no graph that uses it is running.
-//
-// In host memory nothing is copied, and `room` may be NULL. From a device the rows are copied to
-// `room`. `n_needed` receives the floats that this takes, also on LGK_BUFFER_TOO_SMALL.
-lgk_status lgk_ggml_tensor_read(const struct ggml_tensor *tensor,
-                                size_t first_row,
-                                size_t n_rows,
-                                float *room,
-                                size_t capacity,
-                                size_t *n_needed,
-                                lgk_rows *rows);
-
-// Adds `amounts[i]` to the logit of `ids[i]` in one row of such a tensor, wherever it is; -inf
-// bans. `mask` is NULL with 0 words, or masks as lgk_mask_apply does.
-//
-// A sum saturates, and NaN and +inf stay in the row. On a device, up to 8 ids move only their own
-// logits; more, or a mask, move the row there and back.
-lgk_status lgk_ggml_tensor_patch(struct ggml_tensor *tensor,
-                                 size_t row,
-                                 const int32_t *ids,
-                                 const float *amounts,
-                                 size_t n_ids,
-                                 const uint32_t *mask,
-                                 size_t n_mask_words);
 
 // Sets the defaults.
 lgk_status lgk_ggml_reduction_params_init(lgk_ggml_reduction_params *params, size_t struct_size);
@@ -139,6 +139,15 @@ lgk_status lgk_ggml_reduction_stats_init(lgk_ggml_reduction_stats *stats, size_t
 // Says what has crossed since it was made.
 lgk_status lgk_ggml_reduction_get_stats(const lgk_ggml_reduction *reduction,
                                         lgk_ggml_reduction_stats *stats);
+
+// =================================================================================================
+// A trie's mass sums on a device.
+
+// A trie's structure on a device, from which a graph finds every node's mass. It must outlive the
+// graphs that it is built into, and any queue that has it.
+//
+// Threads: any number may use it through const pointers, or one may reduce with it.
+typedef struct lgk_ggml_trie lgk_ggml_trie;
 
 // Puts a trie's structure on a backend's device. The backend must outlive it; `trie` need not.
 lgk_status lgk_ggml_trie_new(const lgk_trie *trie,

@@ -28,7 +28,7 @@ lint() {
     "$venv/bin/ruff" check --quiet --no-cache tools
     "$venv/bin/ruff" format --quiet --no-cache --check tools
     "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
-        tools/model/convert.py tools/model/download.py
+        tools/model/convert.py tools/model/download.py tools/header/arrange.py
     lint_server
     generate_headers "$build/lint"
     for file in logitkit.h logitkit_ggml.h; do

@@ -112,4 +112,6 @@ generate_headers() {
     fi
     "$cbindgen" --quiet --config cbindgen.toml --output "$1/logitkit.h" src/ffi/mod.rs
     "$cbindgen" --quiet --config ggml/cbindgen.toml --output "$1/logitkit_ggml.h" ggml/src/ffi/mod.rs
+    python3 tools/header/arrange.py src/ffi/mod.rs "$1/logitkit.h"
+    python3 tools/header/arrange.py ggml/src/ffi/mod.rs "$1/logitkit_ggml.h"
 }

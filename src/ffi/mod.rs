@@ -25,9 +25,9 @@ mod library;
 
 mod rows;
 
-mod probs;
-
 mod pool;
+
+mod probs;
 
 mod vocab;
 

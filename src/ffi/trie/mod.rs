@@ -13,9 +13,9 @@ mod export;
 
 mod backend;
 
-mod queue;
-
 mod request;
+
+mod queue;
 
 pub use backend::*;
 pub use export::*;
