@@ -37,6 +37,8 @@ fn descending(bits: u32) -> u32 {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Selector {
     keys: Vec<Key>,
+    /// Whether `keys` are the result of `top`.
+    is_sorted: bool,
     columns: Vec<Lanes>,
 }
 
@@ -61,7 +63,13 @@ impl Selector {
         }
         self.keys.sort_unstable();
         self.keys.truncate(k);
+        self.is_sorted = true;
         Ok(&self.keys)
+    }
+
+    /// What `top` gave, if that was the latest selection since `reserve`.
+    pub(crate) fn last_top(&self) -> &[Key] {
+        if self.is_sorted { &self.keys } else { &[] }
     }
 
     /// The same tokens in no order.
@@ -88,6 +96,7 @@ impl Selector {
     /// Finds the best `k` tokens, and perhaps some others.
     fn gather(&mut self, source: &dyn Source, maxima: &[Lanes], k: usize) -> Result<()> {
         self.keys.clear();
+        self.is_sorted = false;
         let k = k.min(source.len());
         if k == 0 {
             return Ok(());

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::candidates::Unpacked;
-use super::order::{self, Selector};
+use super::order::{self, Key, Selector};
 use super::row::{Candidate, Row};
 use super::scale::{Normaliser, Scale};
 use super::source::{Dense, MASKED, Source};
@@ -76,6 +76,7 @@ impl Scanner {
             normaliser: Normaliser::new(scale, self.sweep.max, self.sweep.mass),
             sweep: &self.sweep,
             selector: &mut self.selector,
+            known_top: &[],
             top: &mut self.top,
         })
     }
@@ -95,6 +96,7 @@ pub struct Scan<'a> {
     normaliser: Normaliser,
     sweep: &'a Sweep,
     selector: &'a mut Selector,
+    known_top: &'a [Key],
     top: &'a mut Vec<TokenLogprob>,
 }
 
@@ -103,9 +105,17 @@ impl<'a> Scan<'a> {
         self.sweep
     }
 
+    /// Spares `top` its search, for as many of the row's best tokens as these are.
+    pub(crate) fn with_known_top(self, known_top: &'a [Key]) -> Self {
+        Self { known_top, ..self }
+    }
+
     /// The best `k` tokens, best first; fewer if fewer are unmasked.
     pub fn top(&mut self, k: usize) -> Result<&[TokenLogprob]> {
-        let keys = self.selector.top(&self.source, &self.sweep.maxima, k)?;
+        let keys = match self.known_top.get(..k) {
+            Some(keys) => keys,
+            None => self.selector.top(&self.source, &self.sweep.maxima, k)?,
+        };
         self.top.try_reset(keys.len())?;
         let mut values = [0.0; BLOCK];
         for keys in keys.chunks(BLOCK) {

@@ -133,6 +133,15 @@ impl Sweep {
         Moments::new(mass, weighted_gap, temperature)
     }
 
+    /// Estimates the mass of the tokens below `logit` from the blocks that hold no others, unless
+    /// those are too few to be a fair sample.
+    pub(crate) fn guess_mass_below(&self, logit: f32) -> Option<f64> {
+        let n_blocks = simd::count_above(&self.maxima, MASKED, false);
+        let n_below = n_blocks - simd::count_above(&self.maxima, logit.max(f32::MIN), true);
+        let mass = simd::rough_total_below(&self.masses, &self.maxima, logit);
+        (16 * n_below > n_blocks).then(|| f64::from(mass) * n_blocks as f64 / n_below as f64)
+    }
+
     /// Fills in `maxima` and `max`.
     pub(crate) fn find_maxima(&mut self, source: &dyn Source) -> Result<()> {
         self.maxima.try_resize(source.n_groups(), [MASKED; LANES])?;
@@ -201,9 +210,9 @@ impl Sweep {
         // An equal share for each block always fits. Most need less, so look for a larger limit.
         let mut fitting = budget / (self.errors.len() * LANES) as f32;
         let mut too_large = budget;
-        for _ in 0..4 {
+        for _ in 0..6 {
             let limit = (fitting * too_large).sqrt();
-            if simd::rough_total_below(&self.errors, limit) <= budget {
+            if simd::rough_total_below(&self.errors, &self.errors, limit) <= budget {
                 fitting = limit;
             } else {
                 too_large = limit;
@@ -247,7 +256,7 @@ impl Forecast {
         Self {
             grade: Grade::Quartic,
             seen: 0.0,
-            allowance: 4.0 * ERROR_BUDGET / (n_groups * LANES) as f32,
+            allowance: 2.5 * ERROR_BUDGET / (n_groups * LANES) as f32,
         }
     }
 

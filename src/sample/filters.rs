@@ -8,6 +8,7 @@ use super::random::{Purpose, Stream};
 use crate::Result;
 use crate::probs::order::Key;
 use crate::probs::source::MASKED;
+use crate::probs::sweep::Sweep;
 
 /// What a step's filters depend on besides the row.
 pub(super) struct Step<'a> {
@@ -121,7 +122,7 @@ fn keep_mass(kept: &mut Kept, target: f64, centre: Option<f64>) -> Result<()> {
     loop {
         let threshold = match kept.is_list() {
             true => MASKED,
-            false => thresholds.collect_more(kept)?,
+            false => thresholds.collect_more(kept, target)?,
         };
         let items = &mut kept.work.items;
         let is_all = threshold == MASKED;
@@ -139,7 +140,7 @@ fn keep_mass(kept: &mut Kept, target: f64, centre: Option<f64>) -> Result<()> {
     }
 }
 
-/// Ever lower logits, each of which takes in several times more tokens than the last.
+/// Ever lower logits: one that few tokens reach, a guess at the one needed, and then growing steps.
 #[derive(Default)]
 struct Thresholds {
     round: i32,
@@ -148,12 +149,12 @@ struct Thresholds {
 
 impl Thresholds {
     /// Collects and weighs the row's tokens down to the next threshold, and returns it.
-    fn collect_more(&mut self, kept: &mut Kept) -> Result<f32> {
-        let work = &mut *kept.work;
+    fn collect_more(&mut self, kept: &mut Kept, target: f64) -> Result<f32> {
+        let (temperature, work) = (kept.temperature(), &mut *kept.work);
         self.last = match self.round {
             0 => work.selector.threshold(&work.sweep.maxima, 16)?,
-            1 => work.selector.threshold(&work.sweep.maxima, 160)?,
-            2..6 => self.last - (kept.temperature() * 1.5 * 1.5f64.powi(self.round - 2)) as f32,
+            1 => guess_threshold(&work.sweep, self.last, temperature, target),
+            2..7 => self.last - (temperature * 1.5f64.powi(self.round - 2)) as f32,
             _ => MASKED,
         };
         self.round += 1;
@@ -165,6 +166,19 @@ impl Thresholds {
         list::weigh(&mut kept.work.items, &exp);
         Ok(self.last)
     }
+}
+
+/// A logit below `start` whose tokens probably have a little more than `target` between them.
+fn guess_threshold(sweep: &Sweep, start: f32, temperature: f64, target: f64) -> f32 {
+    const N_STEPS: u32 = 32;
+    let at = |step: u32| start - (temperature * 0.4 * f64::from(step)) as f32;
+    let most_left = 0.85 * (sweep.mass - target);
+    let is_enough = |&step: &u32| {
+        sweep
+            .guess_mass_below(at(step))
+            .is_none_or(|m| m <= most_left)
+    };
+    at((1..N_STEPS).find(is_enough).unwrap_or(N_STEPS))
 }
 
 /// Removes all but the last of the tokens whose probability reaches `threshold`.

@@ -72,6 +72,14 @@ impl<'a> Kept<'a> {
         self.is_list
     }
 
+    /// As many of the unedited row's best tokens as the step happened to find, best first.
+    pub(super) fn raw_top(&self) -> &[Key] {
+        match self.row.is_unedited() {
+            true => self.work.selector.last_top(),
+            false => &[],
+        }
+    }
+
     /// `work.items` has a summary's tokens. `row` is empty, and is never read.
     pub(super) fn with_tail(
         row: Edited<'a>,

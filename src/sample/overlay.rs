@@ -86,6 +86,10 @@ impl Edited<'_> {
         self.masks.iter().all(Option::is_none) && self.floor == MASKED
     }
 
+    pub(super) fn is_unedited(&self) -> bool {
+        self.is_sparse() && self.edited_blocks().is_empty()
+    }
+
     pub(super) fn allows(&self, index: usize) -> bool {
         let has_bit = |mask: &&[u32]| mask[index / 32] >> (index % 32) & 1 == 1;
         self.masks.iter().flatten().all(has_bit)
@@ -136,7 +140,7 @@ impl Source for Edited<'_> {
 
     #[inline]
     fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block {
-        if self.is_sparse() && self.overlay.edited[index] == 0 {
+        if self.is_unedited() || (self.is_sparse() && self.overlay.edited[index] == 0) {
             return self.row.block(index, spare);
         }
         self.build(index, std::slice::from_mut(spare));

@@ -120,7 +120,7 @@ impl Picker<'_> {
         let n_vocab = self.settings.vocab.n_tokens();
         let row = dense(row, n_vocab, unpacked)?;
         let raw_query = query.filter(|_| !self.settings.params.processed_logprobs);
-        let mut raw = raw_query
+        let raw = raw_query
             .map(|query| raw.scan(row, query.scale))
             .transpose()?;
 
@@ -130,8 +130,8 @@ impl Picker<'_> {
         let key = self.choose(&mut kept)?;
         if let Some(query) = &query {
             score.top.try_reset(query.k.min(n_vocab))?;
-            match &mut raw {
-                Some(scan) => score.fill(scan, Some(key.index() as TokenId), query)?,
+            match raw.map(|scan| scan.with_known_top(kept.raw_top())) {
+                Some(mut scan) => score.fill(&mut scan, Some(key.index() as TokenId), query)?,
                 None => processed::score(&mut kept, key, query, score)?,
             }
         }

@@ -1,17 +1,22 @@
 //! Exponentials of logits, as 2^n times a polynomial in the remainder.
 //!
 //! Adding a large constant to y rounds it to an integer n in the low bits of the sum, and a shift
-//! moves those bits to the exponent field. Coefficients are minimax fits of 2^f on [-0.5, 0.5].
+//! moves those bits to the exponent field. A smaller constant keeps the remainder's first bits too,
+//! and the shift makes them the mantissa. Coefficients are minimax fits.
 
-use fearless_simd::{f32x16, prelude::*};
+use std::mem::replace;
+
+use fearless_simd::{f32x16, prelude::*, u32x16};
 
 use super::level::Backend;
 use super::splat;
 
 /// Floats from here to twice this are spaced 1 apart. It includes the exponent bias.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
-/// The same for a spacing of 2^-14, which keeps 14 bits of the remainder.
-const FRACTION_KEEPER: f32 = 512.0 + 127.0;
+/// Rough exponentials are this many powers of two too small, which keeps them below 2.
+const ROUGH_DROP: f32 = 63.0;
+/// The mantissa of 4y + this holds y with 16 bits of its remainder, and zeros lie above it.
+const FRACTION_KEEPER: f32 = 512.0 + 4.0 * (127.0 - ROUGH_DROP);
 
 pub(crate) const MIN_TEMPERATURE: f64 = 1e-35;
 
@@ -91,8 +96,8 @@ impl Grade {
     pub(crate) const fn error(self) -> f32 {
         match self {
             Self::Linear => 3.1e-2,
-            Self::Quadratic => 1.75e-3,
-            Self::Cubic => 7.6e-5,
+            Self::Quadratic => 1.98e-3,
+            Self::Cubic => 1.07e-4,
             Self::Quartic => 2.8e-6,
         }
     }
@@ -101,8 +106,8 @@ impl Grade {
     pub(crate) const fn leading_coefficient(self) -> f32 {
         match self {
             Self::Linear => 0.970_179,
-            Self::Quadratic => 0.238_428_9,
-            Self::Cubic => 0.055_171_68,
+            Self::Quadratic => 0.331_882_03,
+            Self::Cubic => 0.076_294_63,
             Self::Quartic => 0.009_570_104,
         }
     }
@@ -126,7 +131,7 @@ pub(crate) struct RoughExp {
 }
 
 impl RoughExp {
-    const REACH: f32 = 64.0;
+    const REACH: f32 = 62.0;
 
     pub(crate) fn new(anchor: f32, temperature: f64) -> Self {
         let anchor = anchor.max(f32::MIN);
@@ -152,7 +157,7 @@ impl RoughExp {
     /// With the grade's leading coefficient, turns results into exp((logit - max) / temperature).
     pub(crate) fn unit(&self, max: f32) -> f32 {
         let max_power = (f64::from(max) - f64::from(self.shift)) * f64::from(self.scale);
-        libm::exp2(f64::from(self.power) - max_power) as f32
+        libm::exp2(f64::from(self.power + ROUGH_DROP) - max_power) as f32
     }
 
     pub(super) fn is_shifted(&self) -> bool {
@@ -168,14 +173,33 @@ impl RoughExp {
     ) {
         let x = if SHIFTED { logits - self.shift } else { logits };
         let x = at_least(x, self.floor);
+        if DEGREE == 4 {
+            return self.add_quartic(x, sum);
+        }
+        // With y = n + f, these bits are the float 2^n * g, where g = 1 + f.
+        let fixed_point = x.mul_add(4.0 * self.scale, FRACTION_KEEPER - 4.0 * self.power);
+        let linear = shifted_left(fixed_point, 7);
         if DEGREE == 1 {
-            // A float's own bits interpolate linearly between powers of two.
-            let fixed_point = x.mul_add(self.scale, FRACTION_KEEPER - self.power);
-            sum.lanes += shifted_left(fixed_point, 9);
+            sum.lanes += linear;
             sum.lost_bits |= fixed_point.to_bits();
             return;
         }
-        let rounder = splat(x.token(), ROUNDER - self.power);
+        // It is below 2, so the exponent of 1 covers its own. From NaN, g is not finite.
+        let g = f32x16::from_bits(linear.to_bits() | 1f32.to_bits());
+        // Around g = 0, the best fit to 2^f needs no second-highest term.
+        let factor = if DEGREE == 2 {
+            g
+        } else {
+            g.mul_add(g, 6.103_957)
+        };
+        sum.lanes = linear.mul_add(factor, sum.lanes);
+        sum.powers += f32x16::from_bits(linear.to_bits() & f32::NEG_INFINITY.to_bits());
+    }
+
+    /// Sixteen bits of the remainder are too few for this grade.
+    #[inline(always)]
+    fn add_quartic<S: Backend>(&self, x: f32x16<S>, sum: &mut RoughSum<S>) {
+        let rounder = splat(x.token(), ROUNDER - ROUGH_DROP - self.power);
         let rounded = x.mul_add(self.scale, rounder);
         let minus_n = rounder - rounded;
         let f = if S::NATIVE {
@@ -183,22 +207,44 @@ impl RoughExp {
         } else {
             (x + minus_n * self.step[0] + minus_n * self.step[1]) * self.scale
         };
-        let polynomial = match DEGREE {
-            2 => (f + 2.950_348_6).mul_add(f, 4.195_982),
-            3 => (f + 4.397_386)
-                .mul_add(f, 12.565_523)
-                .mul_add(f, 18.123_938),
-            _ => (f + 5.842_973_7)
-                .mul_add(f, 25.103_954)
-                .mul_add(f, 72.425_735)
-                .mul_add(f, 104.492),
-        };
+        let polynomial = (f + 5.842_973_7)
+            .mul_add(f, 25.103_954)
+            .mul_add(f, 72.425_735)
+            .mul_add(f, 104.492);
         sum.lanes = polynomial.mul_add(shifted_left(rounded, 23), sum.lanes);
     }
 }
 
 pub(super) struct RoughSum<S: Backend> {
-    pub(super) lanes: f32x16<S>,
+    lanes: f32x16<S>,
+    /// The sum of each 2^n, which the middle grades' constant term multiplies just once.
+    powers: f32x16<S>,
     /// The linear grade shifts a NaN's exponent out of `lanes`; it survives here.
-    pub(super) lost_bits: fearless_simd::u32x16<S>,
+    pub(super) lost_bits: u32x16<S>,
+}
+
+impl<S: Backend> RoughSum<S> {
+    #[inline(always)]
+    pub(super) fn new(simd: S) -> Self {
+        Self {
+            lanes: splat(simd, -0.0),
+            powers: splat(simd, -0.0),
+            lost_bits: u32x16::splat(simd, 0),
+        }
+    }
+
+    /// Gives the sums so far, and starts again.
+    #[inline(always)]
+    pub(super) fn take<const DEGREE: u8>(&mut self) -> f32x16<S> {
+        let zero = splat(self.lanes.token(), -0.0);
+        let (lanes, powers) = (
+            replace(&mut self.lanes, zero),
+            replace(&mut self.powers, zero),
+        );
+        match DEGREE {
+            2 => powers.mul_add(2.014_423_4, lanes),
+            3 => powers.mul_add(6.003_753, lanes),
+            _ => lanes,
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! The pass over a row, one group of blocks at a time.
 
-use fearless_simd::{f32x16, prelude::*, u32x16};
+use fearless_simd::{f32x16, prelude::*};
 
 use super::exp::{Grade, RoughExp, RoughSum};
 use super::fold::{fold_maxima, fold_sums};
@@ -80,7 +80,8 @@ impl Sweeper {
             let lost_bits = self.fused::<_, DEGREE, SHIFTED>(simd, group, *exp);
             *maxima = fold_maxima(simd, &self.maxima);
             *masses = fold_sums(simd, &self.sums);
-            swept(load(simd, maxima), load(simd, masses) + lost_bits)
+            // An infinite mass comes from NaN too, and zero times it is NaN.
+            swept(load(simd, maxima), load(simd, masses) * 0.0 + lost_bits)
         })
     }
 
@@ -91,23 +92,21 @@ impl Sweeper {
         group: &Group,
         exp: RoughExp,
     ) -> f32x16<S> {
-        let mut sum = RoughSum {
-            lanes: splat(simd, 0.0),
-            lost_bits: u32x16::splat(simd, 0),
-        };
+        let mut sum = RoughSum::new(simd);
+        let never = unknown_zero::<S>();
         for (i, block) in group.iter().enumerate() {
-            let mut max = load(simd, &vectors(block)[0]);
-            sum.lanes = splat(simd, -0.0);
-            for [a, b] in pairs(simd, block) {
-                prefetch_ahead(simd, a);
-                prefetch_ahead(simd, b);
-                let (a, b) = (load(simd, a), load(simd, b));
-                max = max.max(a).max(b);
-                exp.add::<S, DEGREE, SHIFTED>(a, &mut sum);
-                exp.add::<S, DEGREE, SHIFTED>(b, &mut sum);
+            let mut max = splat(simd, f32::NEG_INFINITY);
+            for (place, lanes) in vectors(block).iter().enumerate() {
+                if place > 0 && never >> place & 1 == 1 {
+                    break;
+                }
+                prefetch_ahead(simd, lanes);
+                let logits = load(simd, lanes);
+                max = if place == 0 { logits } else { max.max(logits) };
+                exp.add::<S, DEGREE, SHIFTED>(logits, &mut sum);
             }
             self.maxima[i] = *max;
-            self.sums[i] = *sum.lanes;
+            self.sums[i] = *sum.take::<DEGREE>();
         }
         sum.lost_bits.bitcast()
     }
@@ -121,16 +120,13 @@ fn swept<S: Simd>(maxima: f32x16<S>, witness: f32x16<S>) -> Swept {
     }
 }
 
-/// The block's vectors, two at a time.
+/// Only AVX-512 has the registers for a whole block. Elsewhere the compiler reads all of it first,
+/// and spills, unless branches that it cannot rule out keep the unrolled vectors in order.
 #[inline(always)]
-fn pairs<S: Simd>(_simd: S, block: &super::Block) -> &[[Lanes; 2]] {
-    let pairs = vectors(block).as_chunks().0;
-    // Only AVX-512 has the registers for a whole block. Elsewhere a compiler that knows the
-    // length unrolls the loop, spills, and reads the row out of order.
-    if S::f32s::LEN == LANES {
-        pairs
-    } else {
-        &pairs[..std::hint::black_box(pairs.len())]
+fn unknown_zero<S: Simd>() -> u32 {
+    match S::f32s::LEN {
+        LANES => 0,
+        _ => std::hint::black_box(0),
     }
 }
 

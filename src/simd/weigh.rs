@@ -65,14 +65,13 @@ pub(crate) fn total(values: &[Lanes]) -> f64 {
     })
 }
 
-/// The sum of the values below `limit`, within 0.1% at the largest size of row.
-pub(crate) fn rough_total_below(values: &[Lanes], limit: f32) -> f32 {
+/// The sum of the values whose key is below `limit`, within 0.1% at the largest size of row.
+pub(crate) fn rough_total_below(values: &[Lanes], keys: &[Lanes], limit: f32) -> f32 {
     dispatch!(simd => {
         let zero = splat(simd, 0.0);
         let mut sum = zero;
-        for lanes in values {
-            let lanes = load(simd, lanes);
-            sum += lanes.simd_lt(limit).select(lanes, zero);
+        for (values, keys) in values.iter().zip(keys) {
+            sum += load(simd, keys).simd_lt(limit).select(load(simd, values), zero);
         }
         sum.reduce_sum()
     })

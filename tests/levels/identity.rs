@@ -33,7 +33,7 @@ impl Digest {
 
 /// No CPU has every level, so they meet in this number. A change to the kernels' arithmetic
 /// changes it: take the new one from any level, and the others must then match it.
-const SHARED_DIGEST: u64 = 10_718_625_628_975_200_567;
+const SHARED_DIGEST: u64 = 10572638957763975082;
 
 #[test]
 fn vector_levels_give_the_same_bits() {

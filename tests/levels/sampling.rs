@@ -287,7 +287,7 @@ fn extreme_rows_and_settings_give_finite_results() {
 }
 
 /// As in `identity`.
-const SHARED_DIGEST: u64 = 16_762_096_940_386_439_412;
+const SHARED_DIGEST: u64 = 13460841259327321541;
 
 #[test]
 fn vector_levels_draw_the_same_tokens() {

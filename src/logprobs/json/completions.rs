@@ -33,7 +33,7 @@ impl<'a> Writer<'a> {
         })?;
         out.raw(r#","top_logprobs":"#)?;
         with_scratch(&KEYS, |keys| {
-            out.array(self.positions(), |out, position| {
+            out.array(self.positions_with_text(), |out, position| {
                 self.map(&position, keys, out)
             })
         })?;

@@ -18,7 +18,7 @@ fn before_text(id: TokenId, line: &mut Line) {
 impl<'a> Writer<'a> {
     pub(super) fn chat(&self, out: &mut Text) -> Result<()> {
         let shown = self
-            .positions()
+            .positions_with_text()
             .filter(|position| self.params.keep_eos || self.kind(position.token) != TokenKind::Eos);
         out.raw(r#"{"content":"#)?;
         self.objects(shown, out)?;
@@ -26,11 +26,11 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn llama(&self, out: &mut Text) -> Result<()> {
-        self.objects(self.positions(), out)
+        self.objects(self.positions_with_text(), out)
     }
 
     pub(super) fn llama_classic(&self, out: &mut Text) -> Result<()> {
-        out.array(self.positions(), |out, position| {
+        out.array(self.positions_with_text(), |out, position| {
             out.raw("{")?;
             self.classic_fields(&position, out)?;
             out.raw("}")

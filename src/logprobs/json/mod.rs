@@ -14,7 +14,7 @@ use text::Text;
 use super::{Logprobs, Position};
 use crate::error::{ensure, invalid};
 use crate::vocab::Short;
-use crate::{MEDIA_TOKEN, Result, Scale, TokenId, TokenKind, Vocab};
+use crate::{MEDIA_TOKEN, Result, Scale, TokenId, TokenKind, Vocab, simd};
 
 /// Which API's JSON to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,6 +145,21 @@ impl<'a> Writer<'a> {
 
     fn positions(&self) -> impl Iterator<Item = Position<'a>> {
         self.range.clone().map(|index| self.buffer.position(index))
+    }
+
+    /// `positions`, for writing every entry. A model's step leaves none of their text in cache, so
+    /// it is loaded one position ahead.
+    fn positions_with_text(&self) -> impl Iterator<Item = Position<'a>> {
+        let prefetch_text = |index: usize| {
+            if let Some(vocab) = self.vocab.filter(|_| index < self.range.end) {
+                let ids = self.buffer.position(index).ids.iter();
+                ids.filter_map(|&id| vocab.short(id))
+                    .for_each(simd::prefetch);
+            }
+        };
+        prefetch_text(self.range.start);
+        self.positions()
+            .inspect(move |position| prefetch_text(position.index + 1))
     }
 
     /// An entry's short form, unless it has bytes of its own.
