@@ -1,37 +1,86 @@
 # Builds this checkout with cargo, as the targets logitkit::shared and logitkit::static.
 include_guard(GLOBAL)
 
-find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
+if(NOT UNIX)
+    message(FATAL_ERROR "logitkit's CMake files are for Linux and macOS, not ${CMAKE_SYSTEM_NAME}")
+endif()
+find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin")
+if(NOT CARGO)
+    message(FATAL_ERROR "cargo is missing: install Rust 1.94 or later (https://rustup.rs)")
+endif()
 find_package(Threads REQUIRED)
 
+# In the cache, because a host calls logitkit_add_ggml from its own folder.
 get_filename_component(LOGITKIT_ROOT "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
+set(LOGITKIT_ROOT "${LOGITKIT_ROOT}" CACHE INTERNAL "")
 set(LOGITKIT_TARGET_DIR "${LOGITKIT_ROOT}/target" CACHE PATH "Where cargo builds logitkit")
+set(LOGITKIT_RUST_TARGET "" CACHE STRING "The target that cargo builds for, if not this machine")
+if(CMAKE_CROSSCOMPILING AND NOT LOGITKIT_RUST_TARGET)
+    message(FATAL_ERROR
+        "To cross-compile logitkit, set LOGITKIT_RUST_TARGET, such as aarch64-unknown-linux-gnu")
+endif()
 
-# Sets `shared_name` and `soname`.
-macro(logitkit_library_names name)
-    file(STRINGS "${LOGITKIT_ROOT}/Cargo.toml" version REGEX "^version = " LIMIT_COUNT 1)
-    string(REGEX MATCH "[0-9]+" major "${version}")
-    set(shared_name "lib${name}${CMAKE_SHARED_LIBRARY_SUFFIX}")
+# What Rust's standard library needs beside libc. On macOS that has it all.
+if(APPLE)
+    set(LOGITKIT_SYSTEM_LIBRARIES "")
+else()
+    set(LOGITKIT_SYSTEM_LIBRARIES pthread ${CMAKE_DL_LIBS} rt m)
+endif()
+
+# Sets `version`, and the names of a shared library: `shared_name`, `soname` and `full_name`.
+function(logitkit_library_names name)
+    file(STRINGS "${LOGITKIT_ROOT}/Cargo.toml" line REGEX "^version = " LIMIT_COUNT 1)
+    string(REGEX MATCH "([0-9]+)\\.[0-9]+\\.[0-9]+" version "${line}")
+    set(version "${version}" PARENT_SCOPE)
     if(APPLE)
-        set(soname "lib${name}.${major}.dylib")
+        set(shared_name "lib${name}.dylib" PARENT_SCOPE)
+        set(soname "lib${name}.${CMAKE_MATCH_1}.dylib" PARENT_SCOPE)
+        set(full_name "lib${name}.${version}.dylib" PARENT_SCOPE)
     else()
-        set(soname "${shared_name}.${major}")
+        set(shared_name "lib${name}.so" PARENT_SCOPE)
+        set(soname "lib${name}.so.${CMAKE_MATCH_1}" PARENT_SCOPE)
+        set(full_name "lib${name}.so.${version}" PARENT_SCOPE)
     endif()
-endmacro()
+endfunction()
+
+# Sets `cargo_build` to the command, and `cargo_output` to the folder that it writes to.
+function(logitkit_cargo_command)
+    set(command "${CARGO}" build --release --locked --target-dir "${LOGITKIT_TARGET_DIR}")
+    set(output "${LOGITKIT_TARGET_DIR}/release")
+    if(LOGITKIT_RUST_TARGET)
+        list(APPEND command --target "${LOGITKIT_RUST_TARGET}"
+            --config "target.${LOGITKIT_RUST_TARGET}.linker='${CMAKE_C_COMPILER}'")
+        set(output "${LOGITKIT_TARGET_DIR}/${LOGITKIT_RUST_TARGET}/release")
+    endif()
+    set(cargo_build "${command}" PARENT_SCOPE)
+    set(cargo_output "${output}" PARENT_SCOPE)
+endfunction()
 
 function(logitkit_add_targets)
     logitkit_library_names(logitkit)
-    set(folder "${LOGITKIT_TARGET_DIR}/release")
-    set(shared "${folder}/${shared_name}")
-    set(static "${folder}/liblogitkit.a")
+    logitkit_cargo_command()
+    set(shared "${cargo_output}/${shared_name}")
+    set(cargo_archive "${cargo_output}/liblogitkit.a")
+    set(static "${CMAKE_CURRENT_BINARY_DIR}/liblogitkit.a")
 
     add_custom_target(logitkit_cargo
-        COMMAND "${CARGO}" build --release --locked --target-dir "${LOGITKIT_TARGET_DIR}"
+        COMMAND ${cargo_build}
         # Programs look for the library under its soname, which cargo does not create.
-        COMMAND "${CMAKE_COMMAND}" -E create_symlink "${shared_name}" "${folder}/${soname}"
-        BYPRODUCTS "${shared}" "${static}"
+        COMMAND "${CMAKE_COMMAND}" -E create_symlink "${shared_name}" "${cargo_output}/${soname}"
+        BYPRODUCTS "${shared}" "${cargo_archive}"
         WORKING_DIRECTORY "${LOGITKIT_ROOT}"
-        USES_TERMINAL)
+        USES_TERMINAL VERBATIM)
+
+    set(script "${LOGITKIT_ROOT}/cmake/IsolateArchive.cmake")
+    add_custom_command(OUTPUT "${static}"
+        COMMAND "${CMAKE_COMMAND}" "-DINPUT=${cargo_archive}" "-DOUTPUT=${static}"
+            "-DHEADER=${LOGITKIT_ROOT}/include/logitkit.h" "-DMACH_O=${APPLE}"
+            "-DCOMPILER=${CMAKE_C_COMPILER}" "-DLINKER=${CMAKE_LINKER}"
+            "-DOBJCOPY=${CMAKE_OBJCOPY}" "-DAR=${CMAKE_AR}" -P "${script}"
+        DEPENDS "${cargo_archive}" "${script}"
+        VERBATIM)
+    add_custom_target(logitkit_archive DEPENDS "${static}")
+    add_dependencies(logitkit_archive logitkit_cargo)
 
     foreach(kind shared static)
         string(TOUPPER ${kind} type)
@@ -41,38 +90,11 @@ function(logitkit_add_targets)
             # Not system headers, so that the compiler's warnings cover them.
             SYSTEM OFF
             INTERFACE_INCLUDE_DIRECTORIES "${LOGITKIT_ROOT}/include")
-        add_dependencies(logitkit::${kind} logitkit_cargo)
     endforeach()
-    target_link_libraries(logitkit::static INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+    add_dependencies(logitkit::shared logitkit_cargo)
+    add_dependencies(logitkit::static logitkit_archive)
+    target_link_libraries(logitkit::static INTERFACE ${LOGITKIT_SYSTEM_LIBRARIES})
 endfunction()
 
 logitkit_add_targets()
-
-# Defines logitkit::ggml, against the ggml that find_package(ggml) or find_package(llama) has found.
-# Link it beside logitkit::shared or logitkit::static. It needs libclang.
-function(logitkit_add_ggml)
-    get_target_property(library ggml::ggml-base IMPORTED_LOCATION)
-    get_filename_component(lib_dir "${library}" DIRECTORY)
-    find_path(include_dir ggml-backend.h HINTS "${GGML_INCLUDE_DIR}" "${lib_dir}/../include"
-        NO_CACHE REQUIRED)
-    logitkit_library_names(logitkit_ggml)
-    # It is copied out, because build folders with different ggmls share cargo's.
-    set(shared "${CMAKE_CURRENT_BINARY_DIR}/${soname}")
-
-    add_custom_target(logitkit_ggml_cargo
-        COMMAND "${CMAKE_COMMAND}" -E env "GGML_INCLUDE_DIR=${include_dir}" "GGML_LIB_DIR=${lib_dir}"
-            "${CARGO}" build --release --locked -p logitkit-ggml --target-dir "${LOGITKIT_TARGET_DIR}"
-        COMMAND "${CMAKE_COMMAND}" -E copy_if_different
-            "${LOGITKIT_TARGET_DIR}/release/${shared_name}" "${shared}"
-        BYPRODUCTS "${shared}"
-        WORKING_DIRECTORY "${LOGITKIT_ROOT}"
-        USES_TERMINAL)
-    add_library(logitkit::ggml SHARED IMPORTED GLOBAL)
-    set_target_properties(logitkit::ggml PROPERTIES
-        IMPORTED_LOCATION "${shared}"
-        SYSTEM OFF
-        INTERFACE_COMPILE_DEFINITIONS LOGITKIT_GGML
-        INTERFACE_INCLUDE_DIRECTORIES "${LOGITKIT_ROOT}/include"
-        INTERFACE_LINK_LIBRARIES "ggml::ggml;ggml::ggml-base")
-    add_dependencies(logitkit::ggml logitkit_ggml_cargo)
-endfunction()
+include("${CMAKE_CURRENT_LIST_DIR}/BuildLogitkitGgml.cmake")
