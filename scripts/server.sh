@@ -38,11 +38,8 @@ lint_server() {
 
 # Both servers run on conda-forge's libllama.
 bench_server() {
-    export LLAMA_PREFIX=$cache/llama-conda-9222
-    if [[ ! -x $LLAMA_PREFIX/bin/llama-server ]]; then
-        command -v micromamba >/dev/null || fail "this needs micromamba, to install llama-server"
-        micromamba create --quiet -y -p "$LLAMA_PREFIX" -c conda-forge 'llama.cpp=9222=cpu*' >&2
-    fi
+    need_older_llama
+    export LLAMA_PREFIX=$older_llama
     local build=$build/conda
     need_httplib
     build_examples server

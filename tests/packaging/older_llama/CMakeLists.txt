@@ -1,0 +1,24 @@
+# The llama.cpp glue's tests, for the llama.cpp in CMAKE_PREFIX_PATH. They are short and built
+# without optimisation, since cpp_examples has run the rest on the bundled version.
+cmake_minimum_required(VERSION 3.25)
+project(older_llama C CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+# libllama has no search path for ggml, and only the older kind of path is inherited.
+add_link_options(LINKER:--disable-new-dtags)
+
+include(../../../cmake/BuildLogitkit.cmake)
+find_package(llama REQUIRED)
+find_package(nlohmann_json REQUIRED)
+logitkit_add_ggml()
+enable_testing()
+
+set(tests "${LOGITKIT_ROOT}/cpp_examples/tests")
+foreach(source "${tests}/real_model.cpp" "${tests}/in_a_chain.cpp" backend_sampler.cpp)
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(${name} "${source}")
+    target_link_libraries(${name} PRIVATE
+        logitkit::ggml logitkit::shared llama nlohmann_json::nlohmann_json)
+    add_test(NAME ${name} COMMAND ${name} "${LOGITKIT_MODEL}")
+endforeach()

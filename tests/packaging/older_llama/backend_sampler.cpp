@@ -1,0 +1,65 @@
+// The backend sampler where llama.cpp allows it one row of a sequence, against the plain route.
+#include "../../../cpp_examples/gpu/rows.hpp"
+#include "../../../cpp_examples/support/generate.hpp"
+
+namespace {
+
+constexpr size_t n_tokens = 12;
+
+lgk::Sequence new_sequence(const Model &model) {
+    lgk_sampler_params sampler = lgk::sampler_params();
+    sampler.seed = 1;
+    sampler.top_k = 40;
+    sampler.repetition_penalty = 1.1f;
+    sampler.top_logprobs = 20;
+    sampler.min_tokens = sampler.max_tokens = n_tokens;
+    return {lgk::vocab_from(model.vocab()), lgk::sequence_params(&sampler, nullptr, true)};
+}
+
+lgk::Sequence reply_from_whole_rows(const char *path, const std::string &text) {
+    Model model(path, false, [](llama_model_params &weights, auto &) { weights.n_gpu_layers = 0; });
+    const std::vector<llama_token> prompt = model.tokenize(text);
+    lgk::Sequence sequence = new_sequence(model);
+    lgk::CostCurve unused;
+    prefill(model, prompt);
+    generate(model, prompt, sequence, unused, [](const lgk_step &) {});
+    return sequence;
+}
+
+lgk::Sequence reply_from_summaries(const char *path, const std::string &text) {
+    lgk::BackendSampler backend(lgk::reduction_params(49152, 1));
+    llama_sampler_seq_config config = backend.config(0);
+    Model model(path, false, [&](llama_model_params &weights, llama_context_params &context) {
+        weights.n_gpu_layers = 0;
+        context.samplers = &config;
+        context.n_samplers = 1;
+        EXPECT(lgk::BackendSampler::allow_rows(context, 13) == 1);
+    });
+    EXPECT(backend.max_rows() == 1);
+
+    const std::vector<llama_token> prompt = model.tokenize(text);
+    lgk::Sequence sequence = new_sequence(model);
+    sequence.add_prompt(prompt);
+    backend.prepare_prompt(sequence, {}, 1);
+    prefill(model, prompt);
+    for (llama_token last = prompt.back(); sequence.finish() == LGK_FINISH_NONE;) {
+        backend.prepare(sequence, {});
+        model.decode({last});
+        last = sequence.step({}, backend.rows(model.context())).tokens[0];
+        // llama.cpp has not copied the row.
+        EXPECT(llama_get_sampled_logits_count_ith(model.context(), -1) == 1);
+    }
+    EXPECT(backend.stats().n_rows == n_tokens && backend.stats().n_fetched == 0);
+    EXPECT_THROWS(backend.prepare(sequence, {5}), LGK_INVALID_ARGUMENT, "row");
+    return sequence;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    EXPECT(argc == 2);
+    const lgk::Sequence found = reply_from_summaries(argv[1], "The harbour at dawn"),
+                        expected = reply_from_whole_rows(argv[1], "The harbour at dawn");
+    EXPECT(found.text() == expected.text() && found.finish() == expected.finish());
+    expect_same(found.logprobs(), expected.logprobs());
+}
