@@ -22,15 +22,13 @@ else()
         message(FATAL_ERROR "logitkit's static library needs ld and objcopy: install binutils")
     endif()
     list(TRANSFORM functions PREPEND "--undefined=" OUTPUT_VARIABLE roots)
-    run("${LINKER}" -r --gc-sections --strip-debug ${roots} "${INPUT}" -o "${object}")
+    # With --gc-sections, GNU ld would turn the weak references of dropped code into strong ones.
+    run("${LINKER}" -r --strip-debug ${roots} "${INPUT}" -o "${object}")
     list(TRANSFORM functions PREPEND "--keep-global-symbol=" OUTPUT_VARIABLE globals)
     # The host's linker keeps one section group of each name, even where its symbols are local, and
     # every Rust library has a group for its personality routine. The bitcode is for Rust's LTO.
     run("${OBJCOPY}" ${globals} --remove-section=.group
         --remove-section=.llvmbc --remove-section=.llvmcmd "${object}")
-    # The code that was dropped still names much of libc. Rust's own names stay, for profilers.
-    run("${OBJCOPY}" --wildcard --strip-unneeded-symbol=* --strip-unneeded-symbol=!lgk_*
-        --strip-unneeded-symbol=!_ZN* --strip-unneeded-symbol=!_R* "${object}")
 endif()
 
 file(REMOVE "${OUTPUT}")
