@@ -1,0 +1,51 @@
+# A host that takes logitkit from GIT_URL, from CRATE, or else from an installed package.
+cmake_minimum_required(VERSION 3.22...3.31)
+project(host C)
+
+option(WITH_CXX "Build the C++ host too" OFF)
+option(WITH_GGML "Build the host of liblogitkit_ggml too" OFF)
+set(WANTED_VERSION 1.0 CACHE STRING "What find_package asks for")
+
+include(FetchContent)
+if(GIT_URL)
+    FetchContent_Declare(logitkit GIT_REPOSITORY "${GIT_URL}" GIT_TAG release GIT_SHALLOW ON)
+elseif(CRATE)
+    FetchContent_Declare(logitkit URL "${CRATE}")
+endif()
+
+if(GIT_URL OR CRATE)
+    FetchContent_MakeAvailable(logitkit)
+    if(WITH_GGML)
+        logitkit_add_ggml()
+    endif()
+elseif(WITH_GGML)
+    find_package(logitkit ${WANTED_VERSION} REQUIRED COMPONENTS ggml)
+else()
+    find_package(logitkit ${WANTED_VERSION} REQUIRED)
+endif()
+
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    # libggml has no search path for its parts, and only the older kind of path is inherited.
+    add_link_options(LINKER:--fatal-warnings LINKER:--disable-new-dtags)
+endif()
+enable_testing()
+
+# host(NAME SOURCE [LIBRARY...]) makes NAME_shared and NAME_static.
+function(host name source)
+    foreach(kind shared static)
+        add_executable(${name}_${kind} ${source})
+        target_link_libraries(${name}_${kind} PRIVATE ${ARGN} logitkit::${kind})
+        add_test(NAME ${name}_${kind} COMMAND ${name}_${kind})
+    endforeach()
+endfunction()
+
+host(c host.c)
+if(WITH_CXX)
+    enable_language(CXX)
+    set(CMAKE_CXX_STANDARD 17)
+    host(cxx host.cpp)
+endif()
+if(WITH_GGML)
+    host(ggml on_ggml.c logitkit::ggml)
+endif()
