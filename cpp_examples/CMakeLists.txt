@@ -12,6 +12,8 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+# The time goes to llama.cpp and logitkit. Only what is timed is worth -O3's longer build.
+add_compile_options($<$<CONFIG:Release>:-O1>)
 
 include(../cmake/BuildLogitkit.cmake)
 find_package(llama QUIET)
@@ -28,6 +30,30 @@ enable_testing()
 function(example name source)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+# timed(PROGRAM [OPTION...]) gives a program whose own code is timed its best build.
+function(timed name)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O3> ${ARGN})
+endfunction()
+
+# sanitized(PROGRAM...) picks tests that are cheap enough to run under sanitizers every time.
+add_custom_target(sanitized)
+function(sanitized)
+    foreach(name ${ARGN})
+        set_property(TEST ${name} APPEND PROPERTY LABELS sanitized)
+        if(TARGET ${name})
+            add_dependencies(sanitized ${name})
+        endif()
+    endforeach()
+endfunction()
+
+# plain_test(NAME SOURCE...) is a test that needs nothing but logitkit.
+function(plain_test name)
+    example(${name} "${ARGN}" logitkit::shared Threads::Threads m)
+    # These run for milliseconds, and compile for seconds.
+    target_compile_options(${name} PRIVATE -O0)
+    add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
 # skipped_test(NAME NEEDS) says that a test could not run. In CI that is a failure.
@@ -56,6 +82,7 @@ add_test(NAME top_k COMMAND top_k)
 set_tests_properties(top_k PROPERTIES PASS_REGULAR_EXPRESSION
     "cat  -0.4402.*dog  -1.4402.*fish -2.4402.*refused: the logit at index 2 is NaN")
 
+
 if(llama_FOUND)
     find_package(nlohmann_json REQUIRED)
     add_library(on_llama INTERFACE)
@@ -64,10 +91,10 @@ if(llama_FOUND)
         LOGITKIT_TASKS="${CMAKE_CURRENT_SOURCE_DIR}/support/tasks.json")
 
     example(demo demo.cpp on_llama)
-    # The baseline that the demo times gets its best build.
-    target_compile_options(demo PRIVATE -O3 -march=native)
+    timed(demo -march=native)
     example(dump_rows tools/dump_rows.cpp on_llama)
     example(bench_draft tools/bench_draft.cpp on_llama)
+    timed(bench_draft)
 endif()
 model_test(demo)
 

@@ -18,12 +18,14 @@ inline ggml_backend_dev_t gpu_or_skip() {
     std::exit(std::getenv("CI") ? 1 : 77);
 }
 
-// Each of these programs runs on the CPU and then on the GPU.
+// Each of these programs runs on the CPU and then on the GPU. Under sanitizers LOGITKIT_CPU_ONLY
+// is set, since drivers leak.
 template <class Work>
 void on_cpu_and_gpu(Work work) {
     ggml_backend_load_all();
     work(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
-    work(gpu_or_skip());
+    if (!std::getenv("LOGITKIT_CPU_ONLY"))
+        work(gpu_or_skip());
 }
 
 class Device {

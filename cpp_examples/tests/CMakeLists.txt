@@ -1,8 +1,8 @@
 foreach(source probs_abi.c logprobs_abi.c sampler_abi.c drafter_abi.c sequence_abi.c wrapper.cpp
                sequence_wrapper.cpp)
     get_filename_component(name ${source} NAME_WE)
-    example(${name} ${source} logitkit::shared Threads::Threads m)
-    add_test(NAME ${name} COMMAND ${name})
+    plain_test(${name} ${source})
+    sanitized(${name})
 endforeach()
 
 # No struct of the ABI may have padding that the compiler added.
@@ -19,3 +19,5 @@ model_test(real_model)
 model_test(against_libllama)
 model_test(in_a_chain)
 model_test(real_drafts F32)
+sanitized(in_a_chain real_model)
+

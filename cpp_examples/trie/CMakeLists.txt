@@ -1,7 +1,7 @@
 foreach(source trie_abi.c trie_wrapper.cpp)
     get_filename_component(name ${source} NAME_WE)
-    example(${name} ${source} logitkit::shared Threads::Threads m)
-    add_test(NAME ${name} COMMAND ${name})
+    plain_test(${name} ${source})
+    sanitized(${name})
 endforeach()
 
 if(llama_FOUND)

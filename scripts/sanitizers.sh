@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# The C and C++ tests under ASan and UBSan. It uses the variables and functions of setup.sh and
+# checks.sh.
+# shellcheck disable=SC2154
+
+# build_sanitized TARGET builds cpp_examples in $build, and an instrumented logitkit in target/asan.
+build_sanitized() {
+    need_cargo
+    need_packages build-essential cmake nlohmann-json3-dev libclang-dev
+    # Only our own crates are built differently, so a copy spares building the others again.
+    if [[ ! -d target/asan && -d target/release ]]; then
+        mkdir -p target/asan/release
+        cp -a target/release/{.fingerprint,build,deps} target/asan/release
+    fi
+    local flags="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1"
+    cmake -S cpp_examples -B "$build" --log-level=WARNING -U 'llama_*' -U 'ggml_*' -U 'GGML*' \
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$flags" -DCMAKE_CXX_FLAGS="$flags" \
+        -DCMAKE_PREFIX_PATH="${LLAMA_PREFIX:-}" -DLOGITKIT_TARGET_DIR="$PWD/target/asan" \
+        -DLOGITKIT_MODEL="${model:-}" -DLOGITKIT_MODEL_F32="${model_f32:-}" >&2
+    RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/rustc-with-asan \
+        cmake --build "$build" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "$1" >&2
+    # Otherwise a build that lost the wrapper would pass, and check far less.
+    local library
+    for library in target/asan/release/liblogitkit*.so; do
+        [[ $(nm -D "$library") == *__asan_report_* ]] || fail "$library is not instrumented"
+    done
+}
+
+# test_sanitized [all] runs the tests that are labelled `sanitized`, or all that can run so. Those
+# on the model need need_test_programs first.
+test_sanitized() {
+    if [[ $(uname -s) != Linux ]]; then
+        skip "the sanitizers' build needs Linux"
+        return
+    fi
+    local build=$build/asan target=sanitized tests=(-L sanitized)
+    [[ ${1:-} != all ]] || target=all tests=(-LE 'plain_build|device_only' -E server_gpu)
+    say "testing under ASan and UBSan"
+    build_sanitized "$target"
+    LOGITKIT_CPU_ONLY=1 LOGITKIT_ROUNDS=${LOGITKIT_ROUNDS:-3} \
+        ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1 \
+        UBSAN_OPTIONS=print_stacktrace=1 run_ctest "${tests[@]}"
+}
