@@ -98,6 +98,7 @@ if(llama_FOUND)
 endif()
 model_test(demo)
 
+add_subdirectory(abi)
 add_subdirectory(gpu)
 add_subdirectory(tests)
 add_subdirectory(trie)
