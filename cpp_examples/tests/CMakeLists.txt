@@ -21,3 +21,4 @@ model_test(in_a_chain)
 model_test(real_drafts F32)
 sanitized(in_a_chain real_model)
 
+add_subdirectory(limits)

@@ -1,0 +1,16 @@
+# ASan maps terabytes, so these cannot run under it.
+function(capped_test name)
+    if(NOT LINUX)
+        skipped_test(${name} "Linux, to cap its memory")
+    elseif(ARGN AND NOT TARGET ${ARGN})
+        skipped_test(${name} "llama.cpp in CMAKE_PREFIX_PATH")
+    else()
+        plain_test(${name} ${name}.cpp)
+        target_link_libraries(${name} PRIVATE ${ARGN})
+    endif()
+    set_tests_properties(${name} PROPERTIES LABELS plain_build TIMEOUT 600)
+endfunction()
+
+capped_test(past_the_limits)
+capped_test(out_of_memory)
+capped_test(ggml_limits logitkit::ggml)
