@@ -22,3 +22,4 @@ model_test(real_drafts F32)
 sanitized(in_a_chain real_model)
 
 add_subdirectory(limits)
+add_subdirectory(threads)
