@@ -82,6 +82,9 @@ add_test(NAME top_k COMMAND top_k)
 set_tests_properties(top_k PROPERTIES PASS_REGULAR_EXPRESSION
     "cat  -0.4402.*dog  -1.4402.*fish -2.4402.*refused: the logit at index 2 is NaN")
 
+example(bench_scale tools/bench_scale.cpp logitkit::shared)
+timed(bench_scale)
+add_test(NAME bench_scale COMMAND bench_scale --small)
 
 if(llama_FOUND)
     find_package(nlohmann_json REQUIRED)
