@@ -33,11 +33,18 @@ test_sanitized() {
         skip "the sanitizers' build needs Linux"
         return
     fi
-    local build=$build/asan target=sanitized tests=(-L sanitized)
-    [[ ${1:-} != all ]] || target=all tests=(-LE 'plain_build|device_only' -E server_gpu)
     say "testing under ASan and UBSan"
-    build_sanitized "$target"
-    LOGITKIT_CPU_ONLY=1 LOGITKIT_ROUNDS=${LOGITKIT_ROUNDS:-3} \
-        ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1 \
-        UBSAN_OPTIONS=print_stacktrace=1 run_ctest "${tests[@]}"
+    local build=$build/asan
+    local -x LOGITKIT_CPU_ONLY=1 LOGITKIT_ROUNDS=${LOGITKIT_ROUNDS:-3}
+    local -x ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1
+    local -x UBSAN_OPTIONS=print_stacktrace=1
+    if [[ ${1:-} == all ]]; then
+        build_sanitized all
+        run_ctest -LE 'plain_build|device_only' -E 'server_(gpu|soak)'
+        # The soak measures growth, and ASan holds on to freed memory.
+        ASAN_OPTIONS+=:quarantine_size_mb=4 run_ctest -R server_soak
+    else
+        build_sanitized sanitized
+        run_ctest -L sanitized
+    fi
 }
