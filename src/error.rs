@@ -67,6 +67,10 @@ impl Error {
 
     /// Says where in a larger input the failure lies.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
+        // There may be no memory left for a longer message.
+        if self == Self::OUT_OF_MEMORY {
+            return self;
+        }
         Self::new(self.kind, format!("{place}: {}", self.message))
     }
 

@@ -112,16 +112,18 @@ impl Drafter {
 
     /// Makes room for more tokens, so that adding them allocates nothing.
     pub fn reserve(&mut self, n_tokens: usize) -> Result<()> {
-        check_limit(
-            "the number of tokens",
-            self.len().saturating_add(n_tokens),
-            MAX_SEQUENCE,
-        )?;
+        self.check_room(n_tokens)?;
         self.index.reserve(n_tokens)
+    }
+
+    fn check_room(&self, n_more: usize) -> Result<()> {
+        let len = self.len().saturating_add(n_more);
+        check_limit("the number of tokens", len, MAX_SEQUENCE)
     }
 
     /// Adds tokens that the model did not write: a prompt, a piece of one, or the next turn.
     pub fn add_prompt(&mut self, tokens: &[TokenId]) -> Result<()> {
+        self.check_room(tokens.len())?;
         check_ids("prompt", tokens, MEDIA_TOKEN)?;
         self.reserve(tokens.len())?;
         if !tokens.is_empty() {
@@ -195,6 +197,7 @@ impl Drafter {
     /// Adds tokens of output, drafted or not, and learns from them. It returns how many of them
     /// were the draft's.
     pub fn accept(&mut self, tokens: &[TokenId]) -> Result<usize> {
+        self.check_room(tokens.len())?;
         check_ids("tokens", tokens, 0)?;
         self.reserve(tokens.len())?;
         Ok(self.absorb(tokens))

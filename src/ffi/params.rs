@@ -225,13 +225,18 @@ pub(super) unsafe fn ids_from(name: &str, ids: *const i32, len: usize) -> Result
 
 unsafe fn strings_from(name: &str, strings: *const lgk_bytes, len: usize) -> Result<Vec<String>> {
     check_limit(&format!("n_{name}"), len, MAX_STRINGS)?;
+    let mut copies = Vec::new();
+    copies.try_reserve_exact(len)?;
     // SAFETY: the caller's contract.
-    unsafe {
-        let strings = slice(name, strings, len)?.iter().enumerate();
-        strings
-            .map(|(i, bytes)| bytes.text(&format!("{name}[{i}]")).map(String::from))
-            .collect()
+    for (i, bytes) in unsafe { slice(name, strings, len) }?.iter().enumerate() {
+        // SAFETY: the caller's contract.
+        let text = unsafe { bytes.text(&format!("{name}[{i}]")) }?;
+        let mut copy = String::new();
+        copy.try_reserve_exact(text.len())?;
+        copy.push_str(text);
+        copies.push(copy);
     }
+    Ok(copies)
 }
 
 impl lgk_sampler_params {

@@ -91,13 +91,15 @@ pub unsafe extern "C" fn lgk_vocab_new(
     guard(|| unsafe {
         check_vocab_size(n_tokens)?;
         let kinds = optional_slice("kinds", kinds, n_tokens)?;
-        let tokens = slice("tokens", tokens, n_tokens)?
-            .iter()
-            .enumerate()
-            .map(|(id, token)| {
-                let kind = kinds.map_or(LGK_TOKEN_TEXT, |kinds| kinds[id]);
-                Ok((token.get("data")?, kind_from(kind)?))
-            });
+        let tokens = slice("tokens", tokens, n_tokens)?;
+        // A single token that is too long is named later.
+        let sizes = tokens.iter().map(|token| token.size);
+        let n_bytes = sizes.filter(|&size| size <= LGK_MAX_TOKEN_BYTES).sum();
+        check_limit("the tokens' size in bytes", n_bytes, LGK_MAX_VOCAB_BYTES)?;
+        let tokens = tokens.iter().enumerate().map(|(id, token)| {
+            let kind = kinds.map_or(LGK_TOKEN_TEXT, |kinds| kinds[id]);
+            Ok((token.get("data")?, kind_from(kind)?))
+        });
         create("vocab", vocab, || Vocab::try_new(tokens).map(lgk_vocab))
     })
 }

@@ -4,6 +4,7 @@ use super::validate::{MAX_STRING_BYTES, check_ids};
 use crate::error::{check_limit, ensure};
 use crate::memory::{TryGrow, try_to_vec};
 use crate::probs::source::MASKED;
+use crate::token::check_vocab_size;
 use crate::{MAX_VOCAB, Result, TokenId};
 
 /// The most sequences in a list of bad words.
@@ -54,6 +55,7 @@ impl BadWords {
 
     /// Masks those tokens in a row, in place.
     pub fn apply(&self, output: &[TokenId], logits: &mut [f32]) -> Result<()> {
+        check_vocab_size(logits.len())?;
         self.check_ids(logits.len())?;
         self.completions(output)
             .for_each(|id| logits[id as usize] = MASKED);

@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use super::validate::check_ids;
 use crate::error::ensure;
 use crate::probs::source::MASKED;
+use crate::token::check_vocab_size;
 use crate::{Error, MAX_VOCAB, Result, TokenId};
 
 /// What [`Bias::prefer`] adds.
@@ -89,6 +90,7 @@ impl Bias {
 
     /// Adds the bias to a row in place.
     pub fn apply(&self, logits: &mut [f32]) -> Result<()> {
+        check_vocab_size(logits.len())?;
         self.check_ids(logits.len())?;
         for (id, amount) in self.iter() {
             logits[id as usize] = add_to_logit(logits[id as usize], amount);

@@ -89,10 +89,15 @@ impl History {
         self.tokens.capacity()
     }
 
+    /// Gives the length that `n_more` tokens would make.
+    pub(super) fn check_room(&self, n_more: usize) -> Result<usize> {
+        let len = self.tokens.len().saturating_add(n_more);
+        check_limit("the number of tokens", len, MAX_SEQUENCE).map(|()| len)
+    }
+
     /// Makes room, after which `n_more` pushes cannot fail.
     pub(super) fn reserve(&mut self, n_more: usize) -> Result<()> {
-        let len = self.tokens.len().saturating_add(n_more);
-        check_limit("the number of tokens", len, MAX_SEQUENCE)?;
+        let len = self.check_room(n_more)?;
         self.tokens.try_reserve(n_more)?;
         match n_more {
             0 => Ok(()),

@@ -23,6 +23,7 @@ pub fn whitelist_mask(ids: &[TokenId], n_vocab: usize) -> Result<Vec<u32>> {
 
 /// Masks in place every token whose bit is not set.
 pub fn apply_mask(mask: &[u32], logits: &mut [f32]) -> Result<()> {
+    check_vocab_size(logits.len())?;
     check_mask(mask, logits.len())?;
     let (blocks, rest) = logits.as_chunks_mut();
     let mut last = [0.0; BLOCK];

@@ -15,7 +15,7 @@ use super::stop_strings::StopStrings;
 use crate::error::ensure;
 use crate::memory::{try_to_vec, with_scratch};
 use crate::probs::source::MASKED;
-use crate::token::index_of;
+use crate::token::{check_vocab_size, index_of};
 use crate::{
     Error, ErrorKind, Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab,
 };
@@ -136,6 +136,7 @@ impl Sampler {
             self.output().is_empty(),
             "the output has begun, so the prompt cannot grow"
         );
+        self.history.check_room(tokens.len())?;
         let len = self.n_context() + tokens.len();
         if let Some(context) = self.params().context_length {
             // A prompt that is only scored may fill the context.
@@ -222,6 +223,7 @@ impl Sampler {
     /// Replaces a row with its processed logits: edited, divided by the temperature, and masked
     /// unless kept. Padding is masked too. The sampler does not change.
     pub fn apply(&self, logits: &mut [f32], mask: Option<&[u32]>) -> Result<()> {
+        check_vocab_size(logits.len())?;
         with_kept_list(|kept| {
             let row = Row::F32(logits);
             self.picker()?.pick(row, mask, None, &mut |mut picked| {

@@ -49,11 +49,11 @@ pub(super) struct Found {
 
 impl StopStrings {
     pub(super) fn new(strings: &[String]) -> Result<Self> {
-        strings
-            .iter()
-            .map(|text| Pattern::new(text))
-            .collect::<Result<_>>()
-            .map(Self)
+        let mut patterns = Vec::new();
+        for text in strings {
+            patterns.try_push(Pattern::new(text)?)?;
+        }
+        Ok(Self(patterns))
     }
 
     /// `matched` has a length for each string. Of strings that end together, the longest wins.

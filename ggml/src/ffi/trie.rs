@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use super::core_abi::*;
 use super::guard::{checked, defaults, guard};
 use super::pointers::{Output, create, exclusive, free, product, reference, slice, slice_mut};
+use crate::Result;
 use crate::device::DeviceTrie;
 use crate::device::sys::{ggml_backend_t, ggml_context, ggml_tensor};
 use crate::error::ensure;
@@ -88,7 +89,7 @@ pub unsafe extern "C" fn lgk_ggml_trie_reduce(
             n_nodes,
             reduction,
             ..
-        } = *reference("batch", batch)?;
+        } = read_batch(batch)?;
         ensure!(
             (n_tokens, n_nodes) == (trie.n_tokens(), trie.n_nodes()),
             "the batch is of another trie"
@@ -106,4 +107,18 @@ pub unsafe extern "C" fn lgk_ggml_trie_reduce(
             )),
         }
     })
+}
+
+/// A newer core may add fields, which a backend is free to ignore.
+unsafe fn read_batch(batch: *const lgk_trie_batch) -> Result<lgk_trie_batch> {
+    // SAFETY: the caller's contract; the struct has as many bytes as it says.
+    unsafe {
+        let size = *reference("batch", batch.cast::<usize>())?;
+        let least = size_of::<lgk_trie_batch>();
+        ensure!(
+            size >= least,
+            "batch.struct_size is {size}; it must be at least {least}"
+        );
+        Ok(*batch)
+    }
 }

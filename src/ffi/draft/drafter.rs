@@ -165,7 +165,7 @@ pub unsafe extern "C" fn lgk_drafter_set_draft(
     // SAFETY: the caller's contract.
     unsafe {
         change(drafter, |drafter| {
-            drafter.set_draft(tokens_from(tokens, n_tokens)?)
+            drafter.set_draft(slice("tokens", tokens, n_tokens)?)
         })
     }
 }

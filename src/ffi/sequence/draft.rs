@@ -3,6 +3,7 @@
 use super::handle::{change, lgk_sequence};
 use crate::ffi::draft::{Batch, Drafting, write_draft};
 use crate::ffi::guard::{Guarded, guard};
+use crate::ffi::pointers::slice;
 use crate::ffi::pool::lgk_pool;
 use crate::ffi::sampler::tokens_from;
 use crate::ffi::status::lgk_status;
@@ -91,7 +92,7 @@ pub unsafe extern "C" fn lgk_sequence_set_draft(
     // SAFETY: the caller's contract.
     unsafe {
         change(sequence, |sequence| {
-            sequence.set_draft(tokens_from(tokens, n_tokens)?)
+            sequence.set_draft(slice("tokens", tokens, n_tokens)?)
         })
     }
 }

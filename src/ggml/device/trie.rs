@@ -147,6 +147,9 @@ impl DeviceTrie {
             // SAFETY: the backend outlives this value, and the tensors have these rows.
             unsafe {
                 if !ggml_gallocr_alloc_graph(self.allocator.0, graph) {
+                    // One that has failed keeps its plan, and would next use a buffer that it lacks.
+                    let kind = ggml_backend_get_default_buffer_type(self.backend);
+                    self.allocator = Allocator(ggml_gallocr_new(kind));
                     return Err(no_device_memory());
                 }
                 upload(input, 0, weights);
