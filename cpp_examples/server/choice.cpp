@@ -4,10 +4,6 @@ namespace {
 
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-bool starts_character(char byte) {
-    return (byte & 0xC0) != 0x80;
-}
-
 Json next_bytes(const lgk::Trie &trie, const lgk_rows &row, const std::string &prefix) try {
     const lgk_next_bytes next = trie.next_bytes(row, prefix);
     return Json::object({{"bytes", Json::list(next.bytes)},
@@ -69,10 +65,6 @@ size_t Choice::step(lgk::Span<int32_t> draft, const lgk_rows &rows) {
     const bool is_predicted =
         !draft.empty() && sequence_.draft_match().source == LGK_SOURCE_REFERENCE;
     const lgk_step step = sequence_.step(draft, rows);
-    if (step.finish == LGK_FINISH_ERROR)
-        throw explain(step, request_);
-
-    last_token_ = step.tokens[step.n_tokens - 1];
     for (size_t i = 0; i < step.n_tokens; i++)
         drafted_.push_back(i < step.n_accepted);
     counts_.n_output += step.n_tokens;
@@ -84,6 +76,10 @@ size_t Choice::step(lgk::Span<int32_t> draft, const lgk_rows &rows) {
 
     if (request_.stream)
         stream(step);
+    // Drafted tokens before a failure are sent first, as they would have been without a draft.
+    if (step.finish == LGK_FINISH_ERROR)
+        throw explain(step, request_);
+    last_token_ = step.tokens[step.n_tokens - 1];
     if (step.finish != LGK_FINISH_NONE)
         finish();
     return step.n_context - 1;

@@ -29,6 +29,20 @@ llama_model *load(const Flags &flags) {
     return model.release();
 }
 
+std::vector<std::string> find_special_texts(const llama_vocab *vocab) {
+    const int special =
+        LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN | LLAMA_TOKEN_ATTR_USER_DEFINED;
+    std::vector<std::string> texts;
+    for (llama_token id = 0; id < llama_vocab_n_tokens(vocab); id++) {
+        const char *text = llama_vocab_get_text(vocab, id);
+        if ((llama_vocab_get_attr(vocab, id) & special) && *text)
+            texts.emplace_back(text);
+    }
+    std::sort(texts.begin(), texts.end(),
+              [](const auto &a, const auto &b) { return a.size() > b.size(); });
+    return texts;
+}
+
 // Many of llama.cpp's tokenizers use std::regex, which recurses for each character of a word. One
 // long word would overflow a thread's stack, so long text gets a thread with a stack to match.
 template <class Encode>
@@ -54,7 +68,9 @@ Tokens with_stack_for(std::string_view text, Encode encode) {
 
 } // namespace
 
-Model::Model(const Flags &flags) : model_(load(flags)), vocab_(lgk::vocab_from(llama_tokens())) {
+Model::Model(const Flags &flags)
+    : model_(load(flags)), vocab_(lgk::vocab_from(llama_tokens())),
+      special_texts_(find_special_texts(llama_tokens())) {
     const char *own = llama_model_chat_template(get(), nullptr);
     chat_template_ = !flags.chat_template.empty() ? flags.chat_template : own ? own : "chatml";
     if (!flags.chat_template.empty() && !Model::format_chat({{"user", ""}}, true))

@@ -15,6 +15,7 @@ public:
     const std::string &chat_template() const { return chat_template_; }
 
     const lgk::Vocab &vocab() const override { return vocab_; }
+    const std::vector<std::string> &special_texts() const override { return special_texts_; }
     Tokens encode(const std::string &text, bool add_special, bool parse_special) const override;
     Tokens encode_word(std::string_view word) const override;
     std::optional<std::string> format_chat(const std::vector<Message> &messages,
@@ -23,5 +24,6 @@ public:
 private:
     llama_model_ptr model_;
     lgk::Vocab vocab_;
+    std::vector<std::string> special_texts_;
     std::string chat_template_;
 };

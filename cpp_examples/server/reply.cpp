@@ -65,17 +65,24 @@ void Reply::collect(Update update) {
     choices_[update.index] = std::move(update);
 }
 
-Json Reply::whole() const {
+// Logprobs may take hundreds of megabytes, so no more than two copies of them are held at once.
+Json Reply::whole() {
     if (request_.route == Route::next_bytes)
         return Json(*choices_[0].next_bytes).set("timings", timings(total_));
+    const auto take = [&](Update &stored) {
+        const Update update = std::move(stored);
+        return request_.route == Route::llama ? llama(update) : openai_choice(update);
+    };
     if (request_.route == Route::llama && choices_.size() == 1)
-        return llama(choices_[0]);
-    Json choices = Json::list();
-    for (const Update &choice : choices_)
-        choices.push(request_.route == Route::llama ? llama(choice) : openai_choice(choice));
-    if (request_.route == Route::llama)
-        return choices;
-    return openai(choices).set("usage", openai_usage()).set("timings", timings(total_));
+        return take(choices_[0]);
+    Json json = Json::list();
+    for (Update &choice : choices_)
+        json.push(take(choice));
+    if (request_.route != Route::llama) {
+        json = openai(json);
+        json.set("usage", openai_usage()).set("timings", timings(total_));
+    }
+    return json;
 }
 
 std::string Reply::events(const Update &update) {
@@ -126,9 +133,10 @@ Json Reply::openai(const Json &choices) const {
     const char *object = request_.route != Route::chat ? "text_completion"
                          : request_.stream             ? "chat.completion.chunk"
                                                        : "chat.completion";
-    return Json::object(
-               {{"id", id_}, {"object", object}, {"created", created_}, {"model", model_name_}})
-        .set("choices", choices);
+    Json json = Json::object(
+        {{"id", id_}, {"object", object}, {"created", created_}, {"model", model_name_}});
+    json.set("choices", choices);
+    return json;
 }
 
 Json Reply::openai_choice(const Update &update) const {
@@ -142,7 +150,8 @@ Json Reply::openai_choice(const Update &update) const {
         choice.set(
             "message",
             Json::object({{"role", "assistant"}, {"content", update.text}, {"refusal", nullptr}}));
-    choice.set("logprobs", update.logprobs.value_or(nullptr));
+    const Json null;
+    choice.set("logprobs", update.logprobs ? *update.logprobs : null);
     choice.set("finish_reason", or_null(!is_last                  ? ""
                                         : is_limit(update.finish) ? "length"
                                                                   : "stop"));
@@ -188,7 +197,7 @@ Json Reply::llama(const Update &update) const {
         return json;
 
     const bool is_word = finish == LGK_FINISH_STOP_STRING, is_eos = !is_word && !is_limit(finish);
-    return json.set("model", model_name_)
+    json.set("model", model_name_)
         .set("prompt", request_.prompts[update.index / request_.n].text)
         .set("generation_settings", Json(request_.settings).set("seed", update.seed))
         .set("tokens_cached", update.counts.n_cached)
@@ -200,4 +209,5 @@ Json Reply::llama(const Update &update) const {
         .set("stopped_eos", is_eos)
         .set("stopped_word", is_word)
         .set("stopped_limit", is_limit(finish));
+    return json;
 }

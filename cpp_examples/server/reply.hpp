@@ -16,7 +16,8 @@ public:
 
     // For a reply that is not streamed.
     void collect(Update update);
-    Json whole() const;
+    // It uses up what was collected.
+    Json whole();
 
     // For one that is: the events for an update, and after the last one those that end the stream.
     std::string events(const Update &update);

@@ -13,3 +13,7 @@ struct ApiError : std::runtime_error {
     // The request's field that is at fault, and OpenAI's code. Either may be empty.
     std::string param, code;
 };
+
+inline ApiError shutting_down() {
+    return ApiError(503, "the server is shutting down");
+}

@@ -14,7 +14,29 @@ namespace {
 
 // A client's own text, cut to a length that suits a message.
 std::string brief(const std::string &text) {
-    return text.size() <= 64 ? text : text.substr(0, 61) + "...";
+    if (text.size() <= 64)
+        return text;
+    size_t end = 61;
+    while (!starts_character(text[end]))
+        end--;
+    return text.substr(0, end) + "...";
+}
+
+// A client's key as a name. An empty one would name nothing, and a NUL would end the message.
+std::string name_for(const std::string &key) {
+    const std::string quoted = Json(brief(key)).text();
+    return key.empty() ? quoted : quoted.substr(1, quoted.size() - 2);
+}
+
+// The parser's own words, less their preamble and the text that they quote.
+std::string cause_of(const json::exception &error) {
+    std::string_view cause = error.what();
+    cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
+    for (const std::string_view lead : {"] ", " - "}) {
+        if (const size_t at = cause.find(lead); at != cause.npos)
+            cause.remove_prefix(at + lead.size());
+    }
+    return std::string(cause);
 }
 
 // A first pass, which builds nothing: it finds bad syntax and what is past the limits.
@@ -34,12 +56,13 @@ public:
 
     bool key(string_t &key) override {
         if (depth_ == 1)
-            field_ = brief(key);
+            field_ = name_for(key);
         return true;
     }
 
-    bool parse_error(size_t position, const std::string &, const json::exception &) override {
-        fail("is not valid JSON in UTF-8 at byte " + std::to_string(position));
+    bool parse_error(size_t position, const std::string &, const json::exception &error) override {
+        fail("is not valid JSON in UTF-8 at byte " + std::to_string(position) + " (" +
+             cause_of(error) + ")");
     }
 
 private:
@@ -102,10 +125,13 @@ Field Field::child(const json *value, std::string name) const {
     return {{value_, value}, std::move(name)};
 }
 
-Field Field::operator[](const std::string &key) const {
+Field Field::member(const json *value, const std::string &name) const {
+    return child(value, name_.empty() ? name : name_ + "." + name);
+}
+
+Field Field::operator[](const char *key) const {
     expect(!*this || value_->is_object(), "an object");
-    const json *value = *this && value_->contains(key) ? &value_->at(key) : nullptr;
-    return child(value, name_.empty() ? brief(key) : name_ + "." + brief(key));
+    return member(*this && value_->contains(key) ? &value_->at(key) : nullptr, key);
 }
 
 Field Field::either(const std::vector<const char *> &keys) const {
@@ -171,18 +197,21 @@ const std::string &Field::text() const {
     return value_->get_ref<const std::string &>();
 }
 
-std::vector<Field> Field::items(size_t max_count) const {
-    std::vector<Field> items;
-    if (!*this)
-        return items;
-    expect(is_list(), "a list");
-    if (value_->size() > max_count)
-        fail("has " + std::to_string(value_->size()) + " items; the limit is " +
+Field::Items Field::items(size_t max_count) const {
+    expect(!*this || is_list(), "a list");
+    const Items items(*this);
+    if (items.size() > max_count)
+        fail("has " + std::to_string(items.size()) + " items; the limit is " +
              std::to_string(max_count));
-    items.reserve(value_->size());
-    for (const json &item : *value_)
-        items.push_back(child(&item, name_ + "[" + std::to_string(items.size()) + "]"));
     return items;
+}
+
+size_t Field::Items::size() const {
+    return list_ ? list_.value_->size() : 0;
+}
+
+Field Field::Items::operator[](size_t index) const {
+    return list_.child(&list_.value_->at(index), list_.name_ + "[" + std::to_string(index) + "]");
 }
 
 std::vector<std::pair<std::string, Field>> Field::members() const {
@@ -190,8 +219,9 @@ std::vector<std::pair<std::string, Field>> Field::members() const {
     if (!*this)
         return members;
     expect(value_->is_object(), "an object");
-    for (const auto &member : value_->items())
-        members.emplace_back(member.key(), (*this)[member.key()]);
+    members.reserve(value_->size());
+    for (const auto &item : value_->items())
+        members.emplace_back(item.key(), member(&item.value(), name_for(item.key())));
     return members;
 }
 
@@ -239,6 +269,10 @@ Json &Json::push(const Json &item) {
 }
 
 Json &Json::append(std::string_view label, const Json &value) {
+    // With room to spare, what follows a large value does not move it.
+    const size_t size = text_.size() + label.size() + value.text_.size() + 1;
+    if (size > text_.capacity())
+        text_.reserve(size + size / 2);
     const char bracket = text_.back();
     text_.pop_back();
     text_.append(text_.size() > 1 ? "," : "").append(label).append(value.text_).push_back(bracket);

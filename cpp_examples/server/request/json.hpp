@@ -14,6 +14,8 @@
 // A value of a request, which knows its own name. A wrong type or range throws an ApiError.
 class Field {
 public:
+    class Items;
+
     // The body must be an object.
     static Field parse(std::string_view body);
 
@@ -21,7 +23,7 @@ public:
     explicit operator bool() const;
     const std::string &name() const { return name_; }
 
-    Field operator[](const std::string &key) const;
+    Field operator[](const char *key) const;
     // One option with several names. If more than one is given, they must agree.
     Field either(const std::vector<const char *> &keys) const;
 
@@ -38,7 +40,7 @@ public:
     uint64_t bits() const;
     const std::string &text() const;
     // Both are empty if the field is absent.
-    std::vector<Field> items(size_t max_count = SIZE_MAX) const;
+    Items items(size_t max_count = SIZE_MAX) const;
     std::vector<std::pair<std::string, Field>> members() const;
 
     // `complaint` continues a sentence that starts with the name.
@@ -48,10 +50,35 @@ private:
     Field(std::shared_ptr<const nlohmann::json> value, std::string name)
         : value_(std::move(value)), name_(std::move(name)) {}
     Field child(const nlohmann::json *value, std::string name) const;
+    Field member(const nlohmann::json *value, const std::string &name) const;
     void expect(bool holds, const std::string &what) const;
 
     std::shared_ptr<const nlohmann::json> value_;
     std::string name_;
+};
+
+// A list's items. Each is made when it is asked for, since a million names take much memory.
+class Field::Items {
+public:
+    struct Iterator {
+        const Items &items;
+        size_t index;
+
+        Field operator*() const { return items[index]; }
+        void operator++() { index++; }
+        bool operator!=(const Iterator &other) const { return index != other.index; }
+    };
+
+    size_t size() const;
+    Field operator[](size_t index) const;
+    Iterator begin() const { return {*this, 0}; }
+    Iterator end() const { return {*this, size()}; }
+
+private:
+    friend Field;
+    explicit Items(Field list) : list_(std::move(list)) {}
+
+    Field list_;
 };
 
 // JSON as text, so that what logitkit wrote goes into a reply without being parsed.
@@ -90,6 +117,10 @@ private:
 
     std::string text_;
 };
+
+inline bool starts_character(char byte) {
+    return (byte & 0xC0) != 0x80;
+}
 
 // The text with U+FFFD for whatever is not UTF-8.
 std::string valid_utf8(std::string_view bytes);

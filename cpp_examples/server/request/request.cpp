@@ -11,14 +11,14 @@ using std::to_string;
 namespace {
 
 // A list of strings is several prompts, but a list with an id in it is one.
-std::vector<Field> prompt_fields(const Field &field) {
+bool is_one_prompt(const Field &field) {
     if (!field.is_list())
-        return {field};
-    std::vector<Field> items = field.items();
-    const auto is_id = [](const Field &item) { return item.is_number(); };
-    if (items.empty() || std::any_of(items.begin(), items.end(), is_id))
-        return {field};
-    return field.items(limits::choices);
+        return true;
+    for (const Field &item : field.items()) {
+        if (item.is_number())
+            return true;
+    }
+    return field.items().size() == 0;
 }
 
 void read_prompts(Request &request, const Field &body, TextReader &reader, size_t max_length) {
@@ -35,8 +35,12 @@ void read_prompts(Request &request, const Field &body, TextReader &reader, size_
     if (request.route == Route::chat)
         return add(body["messages"], reader.chat(body));
     const bool add_special = body.either({"add_special", "add_special_tokens"}).boolean(true);
-    for (const Field &field : prompt_fields(body["prompt"]))
-        add(field, reader.prompt(field, add_special, body["parse_special"].boolean(true)));
+    const bool parse_special = body["parse_special"].boolean(true);
+    const Field prompts = body["prompt"];
+    if (is_one_prompt(prompts))
+        return add(prompts, reader.prompt(prompts, add_special, parse_special));
+    for (const Field &field : prompts.items(limits::choices))
+        add(field, reader.prompt(field, add_special, parse_special));
 }
 
 void read_delivery(Request &request, const Field &body) {
@@ -50,6 +54,7 @@ void read_delivery(Request &request, const Field &body) {
     request.echo = body["echo"].boolean(false);
     if (request.route != Route::completions)
         refuse_here(body["echo"]);
+    refuse_here(body["prefix"], R"("")");
 
     const Field n = body.either({"n", "n_cmpl"});
     request.n = n ? n.integer(1, limits::n) : 1;
@@ -127,8 +132,9 @@ void check_logprobs_size(const Request &request, const lgk_sampler_params &param
                    to_string(limits::logprob_entries) + ". Lower it, or max_tokens");
 }
 
-// `params` has the chosen ids already.
-void read_logprobs(Request &request, const Field &body, lgk_sampler_params &params) {
+// `params` has the chosen ids already, from the field `ids`.
+void read_logprobs(Request &request, const Field &body, const Field &ids,
+                   lgk_sampler_params &params) {
     const Field field = alternatives_field(body, request.route);
     const bool has_count = field && !(field.is_boolean() && field.name() == "logprobs");
     const size_t k = has_count ? field.integer(0, limits::alternatives) : 0;
@@ -141,7 +147,7 @@ void read_logprobs(Request &request, const Field &body, lgk_sampler_params &para
     if (!is_wanted)
         return;
     request.logprobs = options;
-    check_logprobs_size(request, params, field ? field : body["logprob_token_ids"]);
+    check_logprobs_size(request, params, params.n_logprob_ids > k ? ids : field);
 }
 
 lgk_draft_params read_draft(const Request &request, const Field &body, lgk_draft_params draft) {
@@ -156,12 +162,30 @@ lgk_draft_params read_draft(const Request &request, const Field &body, lgk_draft
     return draft;
 }
 
-Tokens read_prediction(const Field &field, TextReader &reader) {
+// Each choice has its own index of it, so what no reply could reach is left out.
+Tokens read_prediction(const Field &field, TextReader &reader, size_t context_size) {
     if (!field)
         return {};
     if (field["type"].text() != "content")
         field["type"].fail("must be content");
-    return reader.word(field["content"], TextReader::content(field["content"]));
+    Tokens tokens = reader.word(field["content"], TextReader::content(field["content"]));
+    tokens.resize(std::min(tokens.size(), context_size));
+    return tokens;
+}
+
+// llama.cpp's reply has the prompt and the settings in every choice, and an echo has the prompt.
+void check_repeated_size(const Request &request, const Field &body) {
+    if (request.route != Route::llama && !request.echo)
+        return;
+    const size_t n_settings = request.route == Route::llama ? request.settings.text().size() : 0;
+    size_t n_bytes = 0;
+    for (const Prompt &prompt : request.prompts)
+        n_bytes += request.n * (prompt.text.size() + n_settings);
+    const Field cause = request.n > 1 ? body.either({"n", "n_cmpl"}) : body["prompt"];
+    if (n_bytes > limits::repeated_bytes)
+        cause.fail("makes the reply repeat " + to_string(n_bytes) +
+                   " bytes of prompts and stop strings; the limit is " +
+                   to_string(limits::repeated_bytes));
 }
 
 void read_generation(Request &request, const Field &body, const Service &service,
@@ -181,11 +205,11 @@ void read_generation(Request &request, const Field &body, const Service &service
         spell_echo(request, body, service.tokenizer);
     params.skip_special = request.skip_special;
 
-    const Tokens ids =
-        reader.ids(body.either({"logprob_token_ids", "logprob_ids"}), limits::alternatives);
+    const Field ids_field = body.either({"logprob_token_ids", "logprob_ids"});
+    const Tokens ids = reader.ids(ids_field, limits::alternatives);
     params.logprob_ids = ids.data();
     params.n_logprob_ids = ids.size();
-    read_logprobs(request, body, params);
+    read_logprobs(request, body, ids_field, params);
 
     const lgk_draft_params draft = read_draft(request, body, service.draft);
     try {
@@ -196,7 +220,8 @@ void read_generation(Request &request, const Field &body, const Service &service
             throw sampling.explain(error);
         throw;
     }
-    if (const Tokens prediction = read_prediction(body["prediction"], reader); !prediction.empty())
+    const Tokens prediction = read_prediction(body["prediction"], reader, service.context_size);
+    if (!prediction.empty())
         request.sequence->add_reference(prediction);
 
     request.seed = params.seed;
@@ -204,6 +229,7 @@ void read_generation(Request &request, const Field &body, const Service &service
     request.stops = sampling.stops;
     request.stop_ids = sampling.stop_ids;
     request.banning_field = sampling.banning_field;
+    check_repeated_size(request, body);
 }
 
 void read_next_bytes(Request &request, const Field &body, const Service &service,
@@ -212,9 +238,9 @@ void read_next_bytes(Request &request, const Field &body, const Service &service
     if (request.prompts.size() > 1)
         body["prompt"].fail("must be one prompt on this route");
     // The answer is the model's own distribution, so no sampler option applies.
-    static const std::set<std::string> known{"prompt",       "prefix",      "model",
-                                             "cache_prompt", "add_special", "add_special_tokens",
-                                             "parse_special"};
+    static const std::set<std::string> known{"prompt",        "prefix",      "model",
+                                             "cache_prompt",  "add_special", "add_special_tokens",
+                                             "parse_special", "user",        "metadata"};
     for (const auto &[name, field] : body.members()) {
         if (!known.count(name))
             refuse_here(field);

@@ -113,14 +113,19 @@ const Link &link_named(const Field &field, std::string_view name) {
                "temperature");
 }
 
+const std::string &short_text(const Field &field) {
+    if (field.text().size() > LGK_MAX_STRING_BYTES)
+        field.fail("has more than " + std::to_string(LGK_MAX_STRING_BYTES) + " bytes");
+    return field.text();
+}
+
 // One string, or a list of them.
 std::vector<std::string> strings(const Field &field) {
+    if (field.is_text())
+        return {short_text(field)};
     std::vector<std::string> all;
-    for (const Field &item : field.is_text() ? std::vector{field} : field.items(LGK_MAX_STRINGS)) {
-        if (item.text().size() > LGK_MAX_STRING_BYTES)
-            item.fail("has more than " + std::to_string(LGK_MAX_STRING_BYTES) + " bytes");
-        all.push_back(item.text());
-    }
+    for (const Field &item : field.items(LGK_MAX_STRINGS))
+        all.push_back(short_text(item));
     return all;
 }
 
@@ -225,7 +230,7 @@ void Sampling::read_order(const Field &field) {
         return;
     std::vector<const Link *> chain;
     if (field.is_text()) {
-        for (const char &letter : field.text())
+        for (const char &letter : short_text(field))
             chain.push_back(&link_named(field, {&letter, 1}));
     } else {
         for (const std::string &name : strings(field))
@@ -261,7 +266,7 @@ void Sampling::read_bias(const Field &field, TextReader &reader) {
     };
     if (field.is_list()) {
         for (const Field &item : field.items()) {
-            const std::vector<Field> pair = item.items(2);
+            const Field::Items pair = item.items(2);
             if (pair.size() != 2)
                 item.fail("must be a token and its bias");
             add(pair[0].is_text() ? reader.word(pair[0], pair[0].text())
@@ -290,12 +295,17 @@ void Sampling::read_bias(const Field &field, TextReader &reader) {
 
 void Sampling::read_bans(const Field &body, TextReader &reader) {
     for (const Field &word : body["bad_words"].items(LGK_MAX_STRINGS)) {
+        const auto tokenize = [&](std::string_view text) {
+            Tokens tokens = reader.word(word, text);
+            if (tokens.size() > LGK_MAX_BAD_WORD_TOKENS)
+                word.fail("has more than " + std::to_string(LGK_MAX_BAD_WORD_TOKENS) + " tokens");
+            return tokens;
+        };
         try {
             if (word.is_list())
-                bad_words_.add_tokens(reader.ids(word));
+                bad_words_.add_tokens(reader.ids(word, LGK_MAX_BAD_WORD_TOKENS));
             else
-                bad_words_.add_text(word.text(),
-                                    [&](std::string_view text) { return reader.word(word, text); });
+                bad_words_.add_text(short_text(word), tokenize);
         } catch (const lgk::Error &error) {
             word.fail(std::string("is refused: ") + error.what());
         }
@@ -306,9 +316,10 @@ void Sampling::read_bans(const Field &body, TextReader &reader) {
         params.whitelist = whitelist_.data();
         params.n_whitelist = whitelist_.size();
     }
-    for (const char *name :
-         {"no_repeat_ngram_size", "bad_words", "logit_bias", "whitelist", "allowed_token_ids"}) {
-        if (body[name])
+    for (const char *name : {"min_tokens", "no_repeat_ngram_size", "logit_bias", "bad_words",
+                             "whitelist", "allowed_token_ids"}) {
+        const Field field = body[name];
+        if (field && !field.equals("0") && !field.equals("[]") && !field.equals("{}"))
             banning_field = name;
     }
 }
@@ -323,7 +334,7 @@ void Sampling::read_stops(const Field &body, Dialect dialect, TextReader &reader
     params.n_stop_ids = stop_ids.size();
     // vLLM goes on past EOS, and llama.cpp never draws it.
     if (params.ignore_eos && dialect == Dialect::llama_cpp) {
-        for (size_t id = 0; id < reader.vocab().size(); id++) {
+        for (size_t id = 0, n_tokens = reader.vocab().size(); id < n_tokens; id++) {
             if (reader.vocab().kind(id) == LGK_TOKEN_EOS)
                 bias_.ban(id);
         }

@@ -5,18 +5,20 @@
 
 namespace {
 
-bool has_too_many_special(const lgk::Vocab &vocab, std::string_view text) {
+bool has_too_many_special(const Tokenizer &tokenizer, std::string_view text) {
     if (text.size() <= limits::special_tokens)
         return false;
+    std::string rest(text);
     size_t count = 0;
-    for (size_t id = 0; id < vocab.size() && count <= limits::special_tokens; id++) {
-        const std::string_view name = vocab.bytes(id);
-        if (vocab.kind(id) == LGK_TOKEN_TEXT || name.empty())
-            continue;
-        for (size_t at = 0; (at = text.find(name, at)) != text.npos; at += name.size())
-            count++;
+    for (const std::string &special : tokenizer.special_texts()) {
+        for (size_t at = 0; (at = rest.find(special, at)) != rest.npos; at += special.size()) {
+            if (++count > limits::special_tokens)
+                return true;
+            // No UTF-8 has this byte, so a shorter token is not found inside this one.
+            rest.replace(at, special.size(), special.size(), '\xFF');
+        }
     }
-    return count > limits::special_tokens;
+    return false;
 }
 
 } // namespace
@@ -26,7 +28,7 @@ Tokens TextReader::guarded(const Field &field, std::string_view text, Encode enc
     if (text.size() > limits::text_bytes)
         field.fail("has " + std::to_string(text.size()) + " bytes of text; the limit is " +
                    std::to_string(limits::text_bytes));
-    if (has_too_many_special(vocab(), text))
+    if (has_too_many_special(tokenizer_, text))
         field.fail("has more than " + std::to_string(limits::special_tokens) + " special tokens");
     if (++n_texts_ > limits::texts)
         field.fail("is past the limit of " + std::to_string(limits::texts) + " texts in a request");
@@ -49,30 +51,47 @@ Tokens TextReader::ids(const Field &field, size_t max_count) const {
     return tokens;
 }
 
+std::string_view TextReader::spelling(const Field &field, int32_t id) {
+    const std::string_view bytes = vocab().bytes(id);
+    if ((n_spelled_ += bytes.size()) > limits::spelled_bytes)
+        field.fail("is past the limit of " + std::to_string(limits::spelled_bytes) +
+                   " bytes that a request's ids may spell");
+    return bytes;
+}
+
 Tokens TextReader::word(const Field &field, std::string_view text) {
     return guarded(field, text, [&] { return tokenizer_.encode_word(text); });
 }
 
 Prompt TextReader::prompt(const Field &field, bool add_special, bool parse_special) {
     Prompt prompt;
-    for (const Field &part : field.is_list() ? field.items() : std::vector{field}) {
-        if (field.is_list() && !part.is_text()) {
-            prompt.tokens.push_back(id(part));
-            prompt.text += vocab().bytes(prompt.tokens.back());
-            continue;
-        }
+    const auto add_text = [&](const Field &part) {
         const Tokens tokens = guarded(part, part.text(), [&] {
             return tokenizer_.encode(part.text(), add_special && prompt.tokens.empty(),
                                      parse_special);
         });
         prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
         prompt.text += part.text();
+    };
+    if (!field.is_list()) {
+        add_text(field);
+        return prompt;
+    }
+    for (const Field &part : field.items()) {
+        if (part.is_text()) {
+            add_text(part);
+        } else {
+            prompt.tokens.push_back(id(part));
+            prompt.text += spelling(field, prompt.tokens.back());
+        }
     }
     prompt.text = valid_utf8(prompt.text);
     return prompt;
 }
 
 Prompt TextReader::chat(const Field &body) {
+    // A template's own special tokens have to be parsed.
+    refuse_here(body["parse_special"], "true");
     const Field field = body["messages"];
     std::vector<Message> messages;
     for (const Field &item : field.items(limits::messages)) {

@@ -18,7 +18,8 @@ public:
 
     int32_t id(const Field &field) const;
     Tokens ids(const Field &field, size_t max_count = SIZE_MAX) const;
-    // `field` is named if the text is refused.
+    // In these two, `field` is named if the text is refused.
+    std::string_view spelling(const Field &field, int32_t id);
     Tokens word(const Field &field, std::string_view text);
 
     // A string, or a list of ids and strings.
@@ -33,5 +34,5 @@ private:
     Tokens guarded(const Field &field, std::string_view text, Encode encode);
 
     const Tokenizer &tokenizer_;
-    size_t n_texts_ = 0;
+    size_t n_texts_ = 0, n_spelled_ = 0;
 };

@@ -1,7 +1,6 @@
 // /tokenize and /detokenize. llama-server's clients say `content`, and vLLM's say `prompt`.
 #include "request.hpp"
 
-#include "limits.hpp"
 #include "unsupported.hpp"
 
 namespace {
@@ -20,14 +19,15 @@ Json tokenize(std::string_view bytes, const Service &service) {
     refuse_unsupported(body);
     TextReader reader(service.tokenizer);
     const Field text = body.either({"content", "prompt"});
+    if (text && body["messages"])
+        body["messages"].fail("and " + text.name() + " are both given; send one of them");
     // Each server has its own default.
     const bool add_special =
         body.either({"add_special", "add_special_tokens"}).boolean(text.name() == "prompt");
     const bool with_pieces = body["with_pieces"].boolean(false);
     const Prompt prompt =
-        body["messages"] && !text
-            ? reader.chat(body)
-            : reader.prompt(text, add_special, body["parse_special"].boolean(true));
+        body["messages"] ? reader.chat(body)
+                         : reader.prompt(text, add_special, body["parse_special"].boolean(true));
     Json tokens = Json::list();
     for (const int32_t id : prompt.tokens) {
         tokens.push(with_pieces
@@ -43,8 +43,9 @@ Json detokenize(std::string_view bytes, const Service &service) {
     const Field field = Field::parse(bytes)["tokens"];
     if (!field)
         field.fail("is missing; it must be a list of ids");
-    const std::string text = service.tokenizer.spell(TextReader(service.tokenizer).ids(field));
-    if (text.size() > limits::body_bytes)
-        field.fail("spell more than " + std::to_string(limits::body_bytes) + " bytes");
+    TextReader reader(service.tokenizer);
+    std::string text;
+    for (const int32_t id : reader.ids(field))
+        text += reader.spelling(field, id);
     return Json::object({{"content", text}, {"prompt", text}});
 }

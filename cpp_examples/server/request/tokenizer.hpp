@@ -17,6 +17,9 @@ public:
     virtual ~Tokenizer() = default;
 
     virtual const lgk::Vocab &vocab() const = 0;
+    // The special and added tokens, which are cut out of a text before the rest is encoded. The
+    // longest come first, and none is empty.
+    virtual const std::vector<std::string> &special_texts() const = 0;
     virtual Tokens encode(const std::string &text, bool add_special, bool parse_special) const = 0;
     // As in the middle of a text: with neither BOS nor a space before it.
     virtual Tokens encode_word(std::string_view word) const = 0;

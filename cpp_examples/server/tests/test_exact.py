@@ -51,6 +51,18 @@ class Exact(ServerTest):
             last[key] = [event[key][0] for event in events]
         self.assert_same(last, whole)
 
+    def test_drafted_tokens_before_a_failure_are_streamed(self):
+        # The prediction is drafted, and after it every token would repeat.
+        ids = self.server.tokenize(" red green blue")
+        options = {"allowed_token_ids": ids, "no_repeat_ngram_size": 1, "n_predict": 9}
+        options |= {"logit_bias": [[token, -100 * place] for place, token in enumerate(ids)]}
+        options |= {"prediction": {"type": "content", "content": " red green blue sky"}}
+        *events, last = self.server.complete([30], **options, stream=True)
+        self.assertEqual([event["tokens"][0] for event in events], ids)
+        self.assertEqual(
+            (events[-1]["drafted"], last["error"]["param"]), ([True], "allowed_token_ids")
+        )
+
     def test_streamed_equals_whole_on_v1_completions(self):
         body = {"prompt": [CYCLE, "Ünï 😊"], "n": 2, "seed": 1, "temperature": 0.7}
         body |= {"max_tokens": 5, "echo": True, "logprobs": 2}
@@ -80,6 +92,7 @@ class Exact(ServerTest):
         prompts = [CYCLE, CYCLE + " and", CAPITAL, CAPITAL + " not", "1 2 1 2 1 2 1"]
         options = SAMPLED | {"n_predict": 5}
         alone = [self.server.complete(p, **options, cache_prompt=False) for p in prompts]
+        self.server.complete(CYCLE)
         with ThreadPoolExecutor(len(prompts)) as pool:
             together = list(pool.map(lambda p: self.server.complete(p, **options), prompts))
         self.assertFalse(any(reply["timings"]["cache_n"] for reply in alone))

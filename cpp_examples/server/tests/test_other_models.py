@@ -42,8 +42,9 @@ def write_model(path, architecture, tokenizer, n_vocab):
         writer.add_ssm_time_step_rank(4)
         writer.add_chat_template("{{ a template that llama.cpp does not know }}")
 
-    tokens = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab"]
+    tokens = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab", "<think>", "think"]
     kinds = [gguf.TokenType.UNKNOWN] + [gguf.TokenType.CONTROL] * 2
+    kinds += [gguf.TokenType.NORMAL] * 4 + [gguf.TokenType.USER_DEFINED] * 2
     writer.add_tokenizer_model(tokenizer)
     writer.add_token_list(tokens + [f"<{id}>" for id in range(len(tokens), n_vocab)])
     writer.add_token_types(kinds + [gguf.TokenType.NORMAL] * (n_vocab - len(kinds)))
@@ -106,6 +107,20 @@ class OtherModels(ServerTest):
         server = self.start(tokenizer="gpt2")
         self.assertEqual(server.tokenize("ab" * 100_000), [6] * 100_000)
 
+    def test_added_tokens_count_as_special_but_not_inside_each_other(self):
+        server = self.start()
+        self.assertEqual(server.tokenize("<think>" * 16385), [7] * 16385)
+        self.assert_error(server.fetch("/tokenize", {"content": "think" * 32769}), 400, "content")
+
+    def test_the_most_choices(self):
+        server = self.start("--parallel", "128", "--ctx-size", "8", "--draft", "lookup")
+        replies = server.complete([[10 + i] for i in range(8)], n_cmpl=128, n_predict=2)
+        self.assertEqual([reply["index"] for reply in replies], list(range(1024)))
+
+    def test_the_ban_that_leaves_no_token_is_named(self):
+        body = {"prompt": [4], "min_tokens": 1, "stop_token_ids": list(range(256)), "bad_words": []}
+        self.assert_error(self.start().fetch("/completion", body), 400, "min_tokens")
+
     def test_scoring_holds_few_rows(self):
         server = self.start("--ctx-size", "2048", "--parallel", "1", n_vocab=65536)
         before = server.megabytes("VmHWM")
@@ -114,6 +129,14 @@ class OtherModels(ServerTest):
         self.assertEqual(len(logprobs["tokens"]), 2000)
         # All the rows would take 500 MB, and a whole batch of them 128.
         self.assertLess(server.megabytes("VmHWM") - before, 64)
+
+    def test_a_large_reply_is_not_copied_many_times(self):
+        server = self.start(n_vocab=1024)
+        before = server.megabytes("VmHWM")
+        body = {"prompt": [4] * 250, "echo": True, "logprobs": 1000, "max_tokens": 0, "n": 4}
+        status, data = server.fetch("/v1/completions", body)
+        self.assertEqual(status, 200)
+        self.assertLess(server.megabytes("VmHWM") - before, 3.5 * len(data) / 2**20)
 
     def test_every_slot_can_be_full(self):
         server = self.start("--ctx-size", "700", "--parallel", "3", "--draft", "lookup")

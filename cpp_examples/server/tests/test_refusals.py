@@ -46,6 +46,8 @@ EVERYWHERE = [
     {"tools": [{"type": "function"}]},
     {"response_format": {"type": "json_object"}},
     {"best_of": 2},
+    {"prefix": "a"},
+    {"speculative": {"n_max": 0}},
     {"prompt_logprobs": 0},
     ({"stop": [1]}, "stop[0]"),
     ({"stop_token_ids": [49152]}, "stop_token_ids[0]"),
@@ -53,6 +55,7 @@ EVERYWHERE = [
     ({"bad_words": ["a", ""]}, "bad_words[1]"),
     ({"logit_bias": {"49152": 1}}, "logit_bias.49152"),
     ({"logit_bias": {"99999999999": 1}}, "logit_bias.99999999999"),
+    ({"logit_bias": {"\0": "a"}}, "logit_bias.\\u0000"),
     ({"logit_bias": [[1]]}, "logit_bias[0]"),
     ({"logit_bias": [[1, True]]}, "logit_bias[0][1]"),
     ({"prediction": {"type": "content"}}, "prediction.content"),
@@ -84,17 +87,20 @@ MESSAGES = [
     ([USER | {"content": [{"type": "image_url"}]}], "messages[0].content[0].type"),
     ([USER | {"tool_calls": [{}]}], "messages[0].tool_calls"),
 ]
+# A body, the field that is named, and words of the cause.
 BODIES = [
-    (b"", None),
-    (b"[]", None),
-    (b'{"prompt": "a",}', None),
-    (b'{"prompt": "a"}\0{', None),
-    (b'{"prompt": "\xff"}', "prompt"),
-    (b'{"prompt": "\\ud800"}', "prompt"),
-    (b'{"prompt": "a", "top_p": NaN}', "top_p"),
-    (b'{"prompt": "a", "top_p": 1e999}', "top_p"),
-    (b'{"stop": ' + b"[" * MIB, "stop"),
-    (b'{"stop": [' + b"0," * MIB + b"0]}", "stop"),
+    (b"", None, "end of input"),
+    (b"[]", None, "a JSON object"),
+    (b'{"prompt": "a",}', None, "unexpected '}'"),
+    (b'{"prompt": "a"}\0{', None, "NUL"),
+    (b'{"prompt": "\xff"}', "prompt", "ill-formed UTF-8"),
+    (b'{"prompt": "a\nb"}', "prompt", "must be escaped"),
+    (b'{"prompt": "\\ud800"}', "prompt", "surrogate"),
+    (b'{"prompt": "a", "top_p": NaN}', "top_p", "invalid literal"),
+    (b'{"prompt": "a", "top_p": 1e999}', "top_p", "overflow"),
+    (b'{"\\u0000": [}', "\\u0000", "at byte 13"),
+    (b'{"stop": ' + b"[" * MIB, "stop", "nested"),
+    (b'{"stop": [' + b"0," * MIB + b"0]}", "stop", "values"),
 ]
 
 
@@ -126,19 +132,23 @@ class Refusals(ServerTest):
         self.refused("/v1/chat/completions", chat | {"top_logprobs": 2}, "top_logprobs")
         self.refused("/v1/chat/completions", chat | {"logprobs": 2}, "logprobs")
         self.refused("/v1/chat/completions", chat | {"echo": True}, "echo")
+        self.refused("/v1/chat/completions", chat | {"parse_special": False}, "parse_special")
         self.refused("/v1/completions", {"prompt": ["a"] * 9, "n": 128}, "n")
         self.refused("/next_bytes", {"prompt": "a", "prefix": "qqqqqqq"}, "prefix")
         self.refused("/next_bytes", {"prompt": "a", "prefix": [256]}, "prefix[0]")
         self.refused("/next_bytes", {"prompt": "a", "temperature": 2}, "temperature")
-        self.refused("/tokenize", {"content": "<|im_end|>" * 20000}, "content")
+        self.refused("/next_bytes", {"prompt": "a", "": 1}, '""')
+        self.refused("/next_bytes", {"prompt": "a", "\0": 1}, "\\u0000")
+        self.refused("/next_bytes", {"prompt": "a", "é" * 40: 1}, "é" * 30 + "...")
+        self.refused("/tokenize", chat | {"content": "a"}, "messages")
         self.refused("/tokenize", {}, "content")
         self.refused("/detokenize", {}, "tokens")
         self.refused("/detokenize", {"tokens": [EOS, 49152]}, "tokens[1]")
 
     def test_bodies(self):
         for path in ["/completion", "/tokenize"]:
-            for body, param in BODIES:
-                self.refused(path, body, param)
+            for body, param, words in BODIES:
+                self.assertIn(words, self.refused(path, body, param)["message"])
 
     def test_sizes_and_framing(self):
         fetch, raw, post = self.server.fetch, self.server.raw, b"POST /tokenize HTTP/1.1\r\n"
