@@ -103,7 +103,7 @@ void apply(const Flag &flag, Flags &flags) {
     else if (flag.is("--threads", "-t"))
         flags.threads = flag.integer(1, GGML_MAX_N_THREADS);
     else if (flag.is("--n-gpu-layers", "-ngl"))
-        flags.gpu_layers = flag.integer(-1, INT32_MAX);
+        flags.gpu_layers = flag.text() == "all" ? -1 : flag.integer(-1, INT32_MAX);
     else if (flag.is("--logits"))
         flags.summaries = flag.one_of<std::optional<bool>>(
             {{"auto", std::nullopt}, {"summaries", true}, {"rows", false}});
@@ -149,6 +149,10 @@ Flags parse_flags(int argc, char **argv) {
     }
     if (flags.model.empty())
         throw std::invalid_argument("--model is missing");
+    // cpp-httplib trims a header and decodes its %XX, so such a key might never match.
+    const auto is_unsafe = [](unsigned char byte) { return byte == '%' || byte <= ' '; };
+    if (std::any_of(flags.api_key.begin(), flags.api_key.end(), is_unsafe))
+        throw std::invalid_argument("the API key must have no %, space or control character");
     if (flags.alias.empty())
         flags.alias = flags.model.substr(flags.model.rfind('/') + 1);
     return flags;

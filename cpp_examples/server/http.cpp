@@ -39,6 +39,11 @@ public:
         return size == 0 || (size < 0 && !would_block());
     }
 
+    bool is_stopping() const {
+        pollfd stop{stop_fd_, POLLIN, 0};
+        return poll(&stop, 1, 0) > 0;
+    }
+
     ssize_t read(char *data, size_t size) override {
         while (unread_.empty()) {
             if (!wait_for(POLLIN, read_deadline_))
@@ -168,6 +173,10 @@ bool HttpServer::client_is_gone() {
     return current->is_gone();
 }
 
+bool HttpServer::is_stopping() {
+    return current->is_stopping();
+}
+
 std::string HttpServer::read_body(const httplib::Request &request,
                                   const httplib::ContentReader &reader) {
     const std::string encoding = request.get_header_value("Content-Encoding");
@@ -184,6 +193,7 @@ std::string HttpServer::read_body(const httplib::Request &request,
         throw ApiError(413,
                        "the body has more than " + std::to_string(limits::body_bytes) + " bytes");
     if (!is_whole)
-        throw ApiError(400, "the body was cut short, too slow, or badly chunked");
+        throw is_stopping() ? shutting_down()
+                            : ApiError(400, "the body was cut short, too slow, or badly chunked");
     return body;
 }

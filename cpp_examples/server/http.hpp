@@ -16,6 +16,8 @@ public:
 
     // For a handler: whether its client has disconnected.
     static bool client_is_gone();
+    // For a handler: whether `stop_fd` has become readable.
+    static bool is_stopping();
     // For a handler: the whole body. Throws an ApiError if it is too large or cut short.
     static std::string read_body(const httplib::Request &request,
                                  const httplib::ContentReader &reader);

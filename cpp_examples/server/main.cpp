@@ -5,6 +5,9 @@
 #include <cstdio>
 #include <thread>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace {
 
@@ -24,6 +27,10 @@ int catch_signals() {
 }
 
 void serve(const Flags &flags) {
+#ifdef __GLIBC__
+    // By default threads get many heaps, and each would keep what its largest request took.
+    mallopt(M_ARENA_MAX, 2);
+#endif
     HttpServer server;
     const int port = server.open(flags.host, flags.port);
     const Model model(flags);

@@ -3,6 +3,7 @@
 #include "info.hpp"
 #include "page.hpp"
 #include "reply.hpp"
+#include "request/limits.hpp"
 
 using httplib::Response;
 using Handled = httplib::Server::HandlerResponse;
@@ -30,6 +31,17 @@ ApiError current_error() {
     } catch (const std::exception &error) {
         return ApiError(500, error.what());
     }
+}
+
+// Parsing may take fifty times a body's size in memory, so large bodies take turns.
+std::unique_lock<std::mutex> wait_for_turn(const std::string &body) {
+    static std::mutex mutex;
+    if (body.size() <= limits::parallel_body_bytes)
+        return {};
+    std::unique_lock turn(mutex);
+    if (HttpServer::is_stopping())
+        throw shutting_down();
+    return turn;
 }
 
 // A job and its reply. However the connection ends, the job ends with it and frees its slots.
@@ -153,9 +165,16 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
     const Service &service = engine.service();
     const auto generator = [&](Route route) {
         return [&, route](const std::string &body, Response &out) {
-            generate(engine,
-                     std::make_shared<Exchange>(parse_request(route, body, service), flags.alias),
-                     out);
+            auto turn = wait_for_turn(body);
+            Request request = parse_request(route, body, service);
+            turn = {};
+            generate(engine, std::make_shared<Exchange>(std::move(request), flags.alias), out);
+        };
+    };
+    const auto immediate = [&](Json (*answer)(std::string_view, const Service &)) {
+        return [&, answer](const std::string &body, Response &out) {
+            const auto turn = wait_for_turn(body);
+            send(out, answer(body, service));
         };
     };
     const auto health = [&](Response &out) {
@@ -171,8 +190,8 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
     post("/completion", generator(Route::llama));
     post("/completions", generator(Route::llama));
     post("/next_bytes", generator(Route::next_bytes));
-    post("/tokenize", [&](auto &body, Response &out) { send(out, tokenize(body, service)); });
-    post("/detokenize", [&](auto &body, Response &out) { send(out, detokenize(body, service)); });
+    post("/tokenize", immediate(tokenize));
+    post("/detokenize", immediate(detokenize));
     get("/tokenizer_info", constant(tokenizer_info(model, service)));
     get("/props", constant(props(model, service, flags)));
     get("/v1/models", constant(models(model, service, flags)));
@@ -189,8 +208,9 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
         httplib::Server::Handler([](const httplib::Request &request, Response &out) {
             // It would apply the good part of a bad Range header to the error.
             const_cast<httplib::Request &>(request).ranges.clear();
-            if (out.body.empty())
-                send(out,
-                     ApiError(out.status, "the request line or a header is malformed or too long"));
+            if (!out.body.empty())
+                return;
+            const char *cause = "the request line or a header is malformed, too long or too slow";
+            send(out, HttpServer::is_stopping() ? shutting_down() : ApiError(out.status, cause));
         }));
 }

@@ -3,7 +3,7 @@ if(TARGET server)
     example(write_logits write_logits.cpp logitkit::shared llama)
 endif()
 
-foreach(name soak lm_eval exact openai native refusals lifecycle other_models page summaries gpu)
+foreach(name soak lm_eval exact openai native refusals limits lifecycle other_models page summaries gpu)
     if(TARGET server AND python AND LOGITKIT_MODEL AND LOGITKIT_MODEL_F32)
         add_test(NAME server_${name} COMMAND ${python} -B -m unittest test_${name}
             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -15,6 +15,8 @@ CAPITAL = "The capital of France is"
 CYCLE = "red green blue, red green blue, red green blue, red"
 ENDLESS = {"prompt": "Once", "ignore_eos": True}
 EOS = 2
+# The token with the most bytes, which are 81.
+LONGEST = 46778
 
 
 def skip(reason):
@@ -129,6 +131,12 @@ class Server:
 
     def busy_slots(self):
         return self.call("/health")["slots_processing"]
+
+    def count_of(self, part):
+        """Its open files for "fd", and its threads for "task"."""
+        if not os.path.exists("/proc/self"):
+            skip("counting files and threads needs /proc")
+        return len(os.listdir(f"/proc/{self.process.pid}/{part}"))
 
     def megabytes(self, field):
         if not os.path.exists("/proc/self/status"):

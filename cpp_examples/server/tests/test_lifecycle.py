@@ -61,9 +61,16 @@ class Lifecycle(ServerTest):
             streamed = self.occupy(server, 1, stream=True).getresponse()
             whole = self.occupy(server, 2)
             self.enterContext(server.connect())
+            unfinished = self.enterContext(server.connect())
+            unfinished.sendall(
+                b"POST /tokenize HTTP/1.1\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n"
+            )
+            replies = self.enterContext(unfinished.makefile("rb"))
+            self.assertIn(b" 100 ", replies.readline() + replies.readline())
             start = time.monotonic()
             server.stop()
         self.assertLess(time.monotonic() - start, 10)
+        self.assertIn(b" 503 ", replies.readline())
         with streamed, whole.getresponse() as response:
             self.assertEqual(
                 parse_events(streamed.read())[-1]["error"]["type"], "unavailable_error"
@@ -84,7 +91,8 @@ class Lifecycle(ServerTest):
             (["--draft=psychic"], 2, "one of adaptive"),
             (["--colour"], 2, "no flag --colour"),
             (["--port"], 2, "--port needs a value"),
-            (["--model", __file__], 1, "cannot load"),
+            (["--api-key", "a%41"], 2, "must have no %"),
+            (["-ngl", "all", "--model", __file__], 1, "cannot load"),
             (["--chat-template", "none"], 1, "no chat template"),
             (["--port", str(self.server.port)], 1, "cannot listen"),
         ]:

@@ -1,14 +1,14 @@
 """2,000 mixed requests from 8 clients at once: no crash, no lost slot, and flat memory."""
 
 import json
-import os
 import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import IncompleteRead
 
-from support import CAPITAL, CYCLE, ENDLESS, ServerTest, encoded, wait_until
+from support import CAPITAL, CYCLE, ENDLESS, LONGEST, Server, ServerTest, encoded, wait_until
 from test_refusals import EVERYWHERE, USER
 
 PATHS = ["/completion", "/v1/completions", "/v1/chat/completions"]
@@ -18,6 +18,23 @@ WEIGHTS = {"generate": 20, "score": 2, "ask": 10, "cancel": 10, "abandon": 8, "b
 
 class Soak(ServerTest):
     flags = ("--max-queue", "16")
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        # Another server gives up on these three after 30 seconds, which pass during the soak.
+        cls.stalled = cls.enterClassContext(Server())
+        cls.n_files_when_idle = cls.stalled.count_of("fd")
+        cls.silent, cls.slow = [cls.enterClassContext(cls.stalled.connect()) for _ in range(2)]
+        cls.slow.sendall(b"POST /tokenize HTTP/1.1\r\nContent-Length: 9\r\n\r\n{")
+        large = cls.stalled.send("/detokenize", {"tokens": [LONGEST] * 100_000})
+        cls.unread = cls.enterClassContext(large.getresponse())
+
+    def test_stalled_clients_are_dropped(self):
+        wait_until(lambda: self.stalled.count_of("fd") == self.n_files_when_idle, 120)
+        self.assertEqual(self.silent.recv(1), b"")
+        self.assertIn(b" 400 ", self.slow.recv(100))
+        self.assertRaises(IncompleteRead, self.unread.read)
 
     def generate(self, rng):
         body = {"prompt": rng.choice([CAPITAL, CYCLE, "😊"]), "messages": [USER]}
@@ -77,8 +94,6 @@ class Soak(ServerTest):
                 sizes.append(self.server.megabytes("RssAnon"))
         print(dict(kinds), "MB:", sizes)
         self.assertLess(sizes[-1] - sizes[0], 16)
-        for part in ["fd", "task"]:
-            folder = f"/proc/{self.server.process.pid}/{part}"
-            wait_until(lambda folder=folder: len(os.listdir(folder)) < 16)
+        wait_until(lambda: max(map(self.server.count_of, ["fd", "task"])) < 16)
         self.assertEqual(self.server.complete()["content"], " Paris")
         self.assertEqual(self.server.errors(), "")
