@@ -7,7 +7,8 @@ namespace {
 // Scoring takes a row of logits for each token, so a batch has only so many of them.
 constexpr size_t max_scored_rows = 64;
 
-const ApiError stopping(503, "the server is shutting down");
+// The longest that an idle engine waits for one more request to share its first batch.
+constexpr std::chrono::steady_clock::duration max_gap = std::chrono::milliseconds(2);
 
 bool is_over(const std::shared_ptr<Job> &job) {
     return job->is_over();
@@ -44,7 +45,7 @@ void Engine::submit(std::shared_ptr<Job> job) {
     const std::lock_guard lock(mutex_);
     jobs_.remove_if(is_over);
     if (is_stopping_)
-        throw stopping;
+        throw shutting_down();
     if (jobs_.size() >= max_jobs_)
         throw ApiError(503, "the queue is full; try again later", "", "queue_full");
     jobs_.push_back(std::move(job));
@@ -55,7 +56,7 @@ void Engine::stop() {
     const std::lock_guard lock(mutex_);
     is_stopping_ = true;
     for (const auto &job : jobs_)
-        job->fail(stopping);
+        job->fail(shutting_down());
     changed_.notify_one();
 }
 
@@ -79,11 +80,42 @@ void Engine::run() {
 
 bool Engine::wait_for_work() {
     running_.remove_if([](const Choice &choice) { return choice.is_over(); });
+    forget_private();
     n_running_ = running_.size();
     std::unique_lock lock(mutex_);
     jobs_.remove_if(is_over);
-    changed_.wait(lock, [&] { return is_stopping_ || !jobs_.empty() || !running_.empty(); });
+    if (jobs_.empty() && running_.empty()) {
+        changed_.wait(lock, [&] { return is_stopping_ || !jobs_.empty(); });
+        gather(lock);
+    }
     return !is_stopping_;
+}
+
+// Requests that are sent together arrive a moment apart. If the first were decoded alone, the
+// others would wait for that batch and end a step later, which costs far more than this wait.
+void Engine::gather(std::unique_lock<std::mutex> &lock) {
+    const auto gap = std::min(last_step_time_ / 32, max_gap);
+    for (size_t n_seen = 0; n_seen < jobs_.size() && jobs_.size() < slots_.size();) {
+        n_seen = jobs_.size();
+        changed_.wait_for(lock, gap, [&] { return is_stopping_ || jobs_.size() > n_seen; });
+    }
+}
+
+// No other job may reuse these cells, and attention runs over every cell up to the last in use.
+void Engine::forget_private() {
+    for (size_t i = 0; i < slots_.size(); i++) {
+        if (!slots_[i].is_private || is_busy(i))
+            continue;
+        if (const auto job = slots_[i].last_job.lock(); !job || job->is_over()) {
+            decoder_.keep(i, 0);
+            slots_[i] = {};
+        }
+    }
+}
+
+bool Engine::is_busy(size_t slot) const {
+    return std::any_of(running_.begin(), running_.end(),
+                       [&](const Choice &choice) { return choice.slot() == slot; });
 }
 
 // Jobs take turns, so that one with many choices does not hold up the others.
@@ -107,26 +139,23 @@ void Engine::start(const std::shared_ptr<Job> &job) {
     // A prompt that is to be scored needs all its rows.
     const bool may_reuse = request.cache_prompt && !(request.echo && request.logprobs);
 
-    std::vector<bool> is_busy(slots_.size());
-    for (const Choice &choice : running_)
-        is_busy[choice.slot()] = true;
     std::optional<size_t> slot;
     size_t source = 0, n_reused = 0;
     for (size_t i = 0; i < slots_.size(); i++) {
-        if (!is_busy[i] && (!slot || slots_[i].last_start < slots_[*slot].last_start))
+        if (!is_busy(i) && (!slot || slots_[i].last_start < slots_[*slot].last_start))
             slot = i;
         const bool is_own = is_clone && slots_[i].last_job.lock() == job;
-        const size_t n_tokens = may_reuse || is_own ? decoder_.reusable(i, prompt) : 0;
-        if (n_tokens > n_reused || (n_tokens == n_reused && is_busy[source]))
+        const bool is_shared = may_reuse && !slots_[i].is_private;
+        const size_t n_tokens = is_shared || is_own ? decoder_.reusable(i, prompt) : 0;
+        if (n_tokens > n_reused || (n_tokens == n_reused && is_busy(source)))
             source = i, n_reused = n_tokens;
     }
     // Go on in the source's slot, unless that would cost it most of what it holds.
-    if (!is_busy[source] && 2 * n_reused > decoder_.cached(source).size())
+    if (!is_busy(source) && 2 * n_reused > decoder_.cached(source).size())
         slot = source;
 
     decoder_.reuse(*slot, source, n_reused);
-    // What was not meant to be cached is the first to go. Every cell in use slows attention.
-    slots_[*slot] = {job, request.cache_prompt ? ++n_starts_ : 0};
+    slots_[*slot] = {job, request.cache_prompt ? ++n_starts_ : 0, !request.cache_prompt};
     running_.emplace_back(job, *slot, service_.tokenizer.vocab(), trie_).set_cached(n_reused);
 }
 
@@ -142,8 +171,9 @@ void Engine::step() {
     decoder_.decode();
     for (const Part &part : parts_)
         on_behalf_of(part.choice.job(), [&] { read_rows(part); });
+    last_step_time_ = std::chrono::steady_clock::now() - start;
     if (!has_prompt)
-        curve_.report(n_rows, std::chrono::steady_clock::now() - start);
+        curve_.report(n_rows, last_step_time_);
 }
 
 void Engine::add_drafts() {

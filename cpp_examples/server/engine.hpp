@@ -30,6 +30,9 @@ private:
     };
 
     bool wait_for_work();
+    void gather(std::unique_lock<std::mutex> &lock);
+    void forget_private();
+    bool is_busy(size_t slot) const;
     std::shared_ptr<Job> next_job();
     void start(const std::shared_ptr<Job> &job);
     void step();
@@ -46,7 +49,10 @@ private:
     // Only `run` uses these.
     struct Slot {
         std::weak_ptr<Job> last_job;
+        // The lowest is the first to be overwritten.
         size_t last_start = 0;
+        // What it holds is for `last_job` alone.
+        bool is_private = false;
     };
     std::vector<Slot> slots_;
     size_t n_starts_ = 0;
@@ -54,6 +60,7 @@ private:
     std::list<Choice> running_;
     std::vector<Part> parts_;
     lgk::Drafts drafts_;
+    std::chrono::steady_clock::duration last_step_time_{};
 
     const size_t max_jobs_;
     std::atomic<size_t> n_running_{0};

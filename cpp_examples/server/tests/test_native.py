@@ -2,7 +2,7 @@
 
 import math
 
-from support import CAPITAL, CYCLE, EOS, ServerTest
+from support import CAPITAL, CYCLE, ENDLESS, EOS, ServerTest
 
 PARIS = 7042
 TODAY, CLASSIC = {"id", "token", "bytes", "logprob", "top_logprobs"}, {"content", "probs"}
@@ -136,6 +136,10 @@ class Native(ServerTest):
         self.assertEqual(n_cached([71, 72, 99, 99], cache_prompt=False), 0)
         choices = self.server.complete([81, 82, 83], cache_prompt=False, n_cmpl=2)
         self.assertEqual([choice["timings"]["cache_n"] for choice in choices], [0, 2])
+        self.assertEqual(n_cached([81, 82, 83]), 0)
+        private = ENDLESS | {"prompt": [91, 92, 93], "cache_prompt": False, "stream": True}
+        with self.server.send("/completion", private).getresponse():
+            self.assertEqual(n_cached([91, 92, 93]), 0)
 
     def test_tokenizer_routes(self):
         text = 'a "b"\0\n<i>😊<|im_end|>'
