@@ -12,6 +12,14 @@ if(nlohmann_json_FOUND)
     target_link_libraries(server_requests PUBLIC logitkit::shared nlohmann_json::nlohmann_json)
     # The time goes to llama.cpp and logitkit, and this compiles in half of what -O3 takes.
     target_compile_options(server_requests PUBLIC $<$<CONFIG:Release>:-O1>)
+
+    # From rows of logits to a reply, with neither of them too.
+    add_library(server_replies STATIC choice.cpp reply.cpp)
+    target_link_libraries(server_replies PUBLIC server_requests)
+
+    add_subdirectory(fuzz)
+else()
+    skipped_test(server_fuzz nlohmann-json)
 endif()
 
 if(llama_FOUND AND httplib_FOUND)
@@ -20,11 +28,10 @@ if(llama_FOUND AND httplib_FOUND)
     configure_file(page.hpp.in page.hpp @ONLY)
 
     add_executable(server
-        choice.cpp decoder.cpp engine.cpp flags.cpp http.cpp info.cpp main.cpp model.cpp reply.cpp
-        routes.cpp)
+        decoder.cpp engine.cpp flags.cpp http.cpp info.cpp main.cpp model.cpp routes.cpp)
     target_include_directories(server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
     target_link_libraries(server PRIVATE
-        server_requests logitkit::ggml llama PkgConfig::httplib Threads::Threads)
+        server_replies logitkit::ggml llama PkgConfig::httplib Threads::Threads)
     if(httplib_VERSION VERSION_GREATER_EQUAL 0.18.1)
         target_compile_definitions(server PRIVATE LOGITKIT_HTTPLIB_TAKES_ADDRESSES)
     endif()

@@ -1,0 +1,7 @@
+// Changes an input so that its body mostly stays JSON, with the names that the server knows.
+#pragma once
+
+#include <string>
+
+// The same seed makes the same change.
+std::string mutate(std::string input, unsigned seed);

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Fuzzing of the example server's requests. It uses the variables and functions of setup.sh.
+# shellcheck disable=SC2154
+
+# fuzz_requests SECONDS goes on from the corpus of earlier runs, and fails on the first fault.
+fuzz_requests() {
+    [[ ${1:-} =~ ^[1-9][0-9]*$ ]] || fail "the time to fuzz is '${1:-}'; it must be whole seconds"
+    need_cargo
+    need_packages build-essential cmake nlohmann-json3-dev clang libclang-rt-dev
+    local folder=$build/fuzz-server corpus=$cache/fuzz-corpus/requests
+    say "building the fuzzer of requests"
+    # Tracing comparisons would be slow, and the mutator has the words already.
+    cmake -S cpp_examples -B "$folder" --log-level=WARNING \
+        -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Fuzz \
+        -DCMAKE_DISABLE_FIND_PACKAGE_llama=ON \
+        -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS \
+            -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
+            -fno-sanitize-coverage=trace-cmp" >&2
+    cmake --build "$folder" --parallel "$(getconf _NPROCESSORS_ONLN)" --target fuzz_requests >&2
+
+    mkdir -p "$corpus" "$folder/seeds" "$folder/faults"
+    local body route count=0
+    while IFS= read -r body; do
+        # An input's first byte picks one of the routes.
+        for route in 0 1 2 3 4 5; do
+            count=$((count + 1))
+            printf '%s%s' "$route" "$body" >"$folder/seeds/$count"
+        done
+    done <cpp_examples/server/fuzz/seeds.jsonl
+
+    "$folder/server/fuzz/fuzz_requests" -max_total_time="$1" -max_len=50000 -timeout=10 \
+        -malloc_limit_mb=128 -entropic_scale_per_exec_time=1 -print_final_stats=1 \
+        -artifact_prefix="$folder/faults/" "$corpus" "$folder/seeds" ||
+        fail "a request has a fault: give its file in $folder/faults to $folder/server/fuzz/fuzz_requests"
+}
