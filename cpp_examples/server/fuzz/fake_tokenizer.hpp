@@ -67,7 +67,7 @@ private:
 
     const bool has_template_;
     const std::vector<std::string> spellings_{
-        "<s>", "^",  "?",  "",   std::string(300, 'b'), "ab",   " a",   "a",    "b",
+        "<s>", "^",  "?",  "",   std::string(500, 'b'), "ab",   " a",   "a",    "b",
         " ",   "\n", "\"", "\\", std::string(1, '\0'),  "\xC3", "\xA9", "\xF0", "\xFF"};
     const std::vector<std::string> special_texts_{spellings_[bos], spellings_[eos]};
     const lgk::Vocab vocab_ = [&] {

@@ -16,4 +16,9 @@ size_t LLVMFuzzerCustomMutator(char *data, size_t size, size_t max_size, unsigne
         return LLVMFuzzerMutate(data, size, max_size);
     return mutate({data, size}, seed).copy(data, max_size);
 }
+
+size_t LLVMFuzzerCustomCrossOver(const char *first, size_t first_size, const char *second,
+                                 size_t second_size, char *out, size_t max_size, unsigned) {
+    return merge({first, first_size}, {second, second_size}).copy(out, max_size);
+}
 }

@@ -43,7 +43,7 @@ const char *const texts[] = {"",    " ",   "ab",   "a b a b", "<s>", "^",       
                              "\\t", "\\n", "\\\"", "\\u0000", "é",   "😊",          "\\ud800",
                              "1",   "18",  "-1",   "kpt",     "te",  "99999999999"};
 // Just inside or outside a limit, or enough to reach one when multiplied.
-const size_t counts[] = {1, 1, 2, 2, 3, 7, 7, 23, 32, 70, 70, 300, 1000, 1023, 1024, 4096};
+const size_t counts[] = {1, 1, 2, 2, 3, 7, 7, 23, 32, 70, 70, 300, 1000, 1023, 1024, 4096, 33000};
 
 struct Span {
     size_t start, size;
@@ -88,6 +88,10 @@ public:
         const Parts parts = parts_of(body);
         if (parts.keys.empty() || parts.values.empty()) {
             body = "{" + member(0) + "}";
+            return;
+        }
+        if (below(64) == 0) {
+            body = value(0);
             return;
         }
         const Span key = one_of(parts.keys), old = one_of(parts.values);
@@ -167,4 +171,11 @@ std::string mutate(std::string input, unsigned seed) {
     input.erase(0, 1);
     mutator.change(input);
     return selector + input;
+}
+
+std::string merge(const std::string &first, const std::string &second) {
+    const size_t end = first.rfind('}'), start = second.find('{', 1);
+    if (end == first.npos || start == second.npos)
+        return first;
+    return first.substr(0, end) + "," + second.substr(start + 1);
 }

@@ -5,3 +5,5 @@
 
 // The same seed makes the same change.
 std::string mutate(std::string input, unsigned seed);
+// The first input, with the second's fields too.
+std::string merge(const std::string &first, const std::string &second);

@@ -39,7 +39,8 @@ int main(int argc, char **argv) {
 
     // Accepted mutations are mutated again, so that options pile up.
     for (unsigned seed = 0; seed < n_mutations; seed++) {
-        input = mutate(accepted[seed * size_t{7919} % accepted.size()], seed);
+        const std::string &parent = accepted[seed * size_t{7919} % accepted.size()];
+        input = seed % 8 ? mutate(parent, seed) : merge(parent, accepted[seed / 8 % n_seeds]);
         if (answer(input) && input.size() < 1000)
             accepted.push_back(input);
     }

@@ -286,11 +286,7 @@ void Sampling::read_bias(const Field &field, TextReader &reader) {
                             std::to_string(reader.vocab().size()));
         }
     }
-    try {
-        params.bias = bias_.add_all(all).get();
-    } catch (const lgk::Error &error) {
-        field.fail(std::string("is refused: ") + error.what());
-    }
+    params.bias = bias_.add_all(all).get();
 }
 
 void Sampling::read_bans(const Field &body, TextReader &reader) {
