@@ -28,8 +28,9 @@ fuzz_requests() {
         done
     done <cpp_examples/server/fuzz/seeds.jsonl
 
-    "$folder/server/fuzz/fuzz_requests" -max_total_time="$1" -max_len=50000 -timeout=10 \
+    local fuzzer=$folder/server/fuzz/fuzz_requests
+    "$fuzzer" -max_total_time="$1" -max_len=50000 -timeout=10 \
         -malloc_limit_mb=128 -entropic_scale_per_exec_time=1 -print_final_stats=1 \
         -artifact_prefix="$folder/faults/" "$corpus" "$folder/seeds" ||
-        fail "a request has a fault: give its file in $folder/faults to $folder/server/fuzz/fuzz_requests"
+        fail "a request has a fault: give its file in $folder/faults to $fuzzer"
 }
