@@ -1,0 +1,13 @@
+//! Fuzz harnesses. Each reads its input as a host's choices, and panics at a fault.
+
+#[macro_use]
+mod call;
+
+mod abi;
+mod allocator;
+mod host;
+mod json;
+
+pub use abi::run as abi;
+pub use call::functions_reached;
+pub use json::run as json;
