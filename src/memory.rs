@@ -61,6 +61,14 @@ pub(crate) fn try_to_vec<T: Clone>(items: &[T]) -> Result<Vec<T>> {
     Ok(copy)
 }
 
+/// A copy with room for `capacity` bytes, which is at least its length.
+pub(crate) fn try_to_string(text: &str, capacity: usize) -> Result<String> {
+    let mut copy = String::new();
+    copy.try_reserve_exact(capacity)?;
+    copy.push_str(text);
+    Ok(copy)
+}
+
 /// Lends this thread's scratch value. A nested call, or one made while the thread shuts down,
 /// gets a fresh value.
 pub(crate) fn with_scratch<T: Default, R>(

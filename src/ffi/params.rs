@@ -9,7 +9,7 @@ use super::status::lgk_status;
 use super::versioned::{self, Filled, check_reserved, versioned};
 use super::vocab::lgk_bytes;
 use crate::error::{check_limit, ensure};
-use crate::memory::try_to_vec;
+use crate::memory::{TryGrow, try_to_string, try_to_vec};
 use crate::{MAX_STRINGS, MAX_VOCAB, Result, SamplerParams, Stage};
 
 /// The most stop strings, and the most DRY breakers.
@@ -226,15 +226,12 @@ pub(super) unsafe fn ids_from(name: &str, ids: *const i32, len: usize) -> Result
 unsafe fn strings_from(name: &str, strings: *const lgk_bytes, len: usize) -> Result<Vec<String>> {
     check_limit(&format!("n_{name}"), len, MAX_STRINGS)?;
     let mut copies = Vec::new();
-    copies.try_reserve_exact(len)?;
     // SAFETY: the caller's contract.
-    for (i, bytes) in unsafe { slice(name, strings, len) }?.iter().enumerate() {
-        // SAFETY: the caller's contract.
-        let text = unsafe { bytes.text(&format!("{name}[{i}]")) }?;
-        let mut copy = String::new();
-        copy.try_reserve_exact(text.len())?;
-        copy.push_str(text);
-        copies.push(copy);
+    unsafe {
+        for (i, bytes) in slice(name, strings, len)?.iter().enumerate() {
+            let text = bytes.text(&format!("{name}[{i}]"))?;
+            copies.try_push(try_to_string(text, text.len())?)?;
+        }
     }
     Ok(copies)
 }

@@ -2,7 +2,7 @@
 
 use super::params::OutputKind;
 use super::sampler::Settings;
-use crate::memory::try_to_vec;
+use crate::memory::{TryGrow, try_to_string, try_to_vec};
 use crate::{Result, TokenId, TokenKind};
 
 /// Why a reply ended. If several hold at once, it is the first of these.
@@ -38,23 +38,24 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    pub(super) fn new(settings: &Settings) -> Self {
+    pub(super) fn new(settings: &Settings) -> Result<Self> {
         let mut reply = Self {
             text: String::new(),
             open: [0; 4],
             n_open: 0,
-            matched: vec![0; settings.params.stop_strings.len()],
+            matched: Vec::new(),
             n_taken: 0,
             finish: None,
         };
+        let n_strings = settings.params.stop_strings.len();
+        reply.matched.try_resize(n_strings, 0)?;
         reply.clear(settings);
-        reply
+        Ok(reply)
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {
-        let mut text = String::new();
-        text.try_reserve_exact(self.text.len())?;
-        text.push_str(&self.text);
+        // `fail` and `rewind` cannot fail, and count on the room that the tokens so far reserved.
+        let text = try_to_string(&self.text, self.text.capacity())?;
         let matched = try_to_vec(&self.matched)?;
         Ok(Self {
             text,

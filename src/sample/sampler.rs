@@ -87,7 +87,7 @@ impl Sampler {
         let params = &settings.params;
         Ok(Self {
             history: History::new(params, n_vocab),
-            reply: Reply::new(&settings),
+            reply: Reply::new(&settings)?,
             seed: params.seed,
             random: Stream::new(params.seed, params.choice_index),
             mus: Vec::new(),

@@ -2,10 +2,12 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ptr::{null, null_mut};
 
 use logitkit::{
-    ErrorKind, JsonShape, Logprobs, Mirostat, Preset, Query, Row, Sampler, SamplerParams, Scale,
-    Scanner,
+    ErrorKind, JsonShape, Logprobs, MAX_STRINGS, Mirostat, Preset, Query, Row, Sampler,
+    SamplerParams, Scale, Scanner, Sequence, SequenceParams, ffi,
 };
 
 use crate::support::assert_fails;
@@ -156,4 +158,44 @@ fn a_lack_of_memory_leaves_the_sampler_and_its_buffer_in_step() {
     let result = with_small_allocations(|| sampler.sample(&[0.0], None, Some(&mut logprobs)));
     assert_fails(result, ErrorKind::OutOfMemory, "out of memory");
     assert_eq!((sampler.output().len(), logprobs.len()), (1, 1));
+}
+
+#[test]
+fn copying_many_stop_strings_reports_a_lack_of_memory() {
+    let vocab = plain_vocab(1);
+    let settings = params(|p| p.stop_strings = vec!["a".into(); MAX_STRINGS]);
+    let result = with_small_allocations(|| Sampler::new(&vocab, settings));
+    assert_fails(result, ErrorKind::OutOfMemory, "out of memory");
+
+    let token = ffi::lgk_bytes {
+        data: c"a".as_ptr(),
+        size: 1,
+    };
+    let strings = [token; MAX_STRINGS];
+    let (mut vocab, mut sampler) = (null_mut(), null_mut());
+    let mut settings = MaybeUninit::<ffi::lgk_sampler_params>::uninit();
+    // SAFETY: every pointer is to a local, and the struct is readied before it is read.
+    let status = unsafe {
+        ffi::lgk_vocab_new(&token, null(), 1, &mut vocab);
+        ffi::lgk_sampler_params_init(settings.as_mut_ptr(), size_of_val(&settings));
+        let settings = settings.assume_init_mut();
+        (settings.dry_breakers, settings.n_dry_breakers) = (strings.as_ptr(), strings.len());
+        let status = with_small_allocations(|| ffi::lgk_sampler_new(vocab, settings, &mut sampler));
+        ffi::lgk_vocab_free(vocab);
+        status
+    };
+    assert_eq!(status, ffi::LGK_OUT_OF_MEMORY);
+}
+
+#[test]
+fn a_clone_needs_no_memory_to_get_back_the_text_that_a_stop_string_cut() {
+    let vocab = text_vocab(["a".repeat(5000), "b".into()]);
+    let mut settings = SequenceParams::default();
+    settings.sampler.stop_strings = vec!["ab".into()];
+    let mut sequence = Sequence::new(&vocab, settings).unwrap();
+    for token in [0, 1] {
+        sequence.commit(token, None, None).unwrap();
+    }
+    let mut copy = sequence.clone();
+    assert_eq!(bytes_allocated(|| copy.rewind(1).unwrap()), 0);
 }
