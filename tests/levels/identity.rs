@@ -33,7 +33,7 @@ impl Digest {
 
 /// No CPU has every level, so they meet in this number. A change to the kernels' arithmetic
 /// changes it: take the new one from any level, and the others must then match it.
-const SHARED_DIGEST: u64 = 10572638957763975082;
+const SHARED_DIGEST: u64 = 10_572_638_957_763_975_082;
 
 #[test]
 fn vector_levels_give_the_same_bits() {

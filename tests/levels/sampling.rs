@@ -287,7 +287,7 @@ fn extreme_rows_and_settings_give_finite_results() {
 }
 
 /// As in `identity`.
-const SHARED_DIGEST: u64 = 13460841259327321541;
+const SHARED_DIGEST: u64 = 13_460_841_259_327_321_541;
 
 #[test]
 fn vector_levels_draw_the_same_tokens() {
