@@ -996,6 +996,10 @@ typedef struct {
     const lgk_bytes *stop_strings;
     // Their number.
     size_t n_stop_strings;
+    // Special tokens whose text `skip_special` keeps, such as the markers of a tool call.
+    const int32_t *shown_special;
+    // Their number.
+    size_t n_shown_special;
     // A switch: the stop string or token stays in the text.
     uint32_t keep_stop_text;
     // A switch: EOS does not end the reply, as in vLLM. To never draw it, as in llama.cpp, ban it.
@@ -1658,6 +1662,10 @@ lgk_status lgk_sequence_draft_batch(lgk_sequence *const *sequences,
 // Says which draft the next lgk_sequence_commit calls verify, if it is not the one proposed.
 lgk_status lgk_sequence_set_draft(lgk_sequence *sequence, const int32_t *tokens, size_t n_tokens);
 
+// Gives the shared memory the output so far, as lgk_drafter_share does. Call it when the host ends
+// a reply: one that ends by its own settings does this itself.
+lgk_status lgk_sequence_share(lgk_sequence *sequence);
+
 // =================================================================================================
 // The calls that emit a sequence's tokens.
 
@@ -1705,12 +1713,16 @@ lgk_status lgk_sequence_step(lgk_sequence *sequence,
                              lgk_step *step);
 
 // Gives the token that a step would draw from one row, with its processed logprob. Nothing
-// changes, so a host with a grammar can mask, peek again, and then commit.
+// changes, so a host with a grammar can mask, peek again, and then commit. `kept`, `capacity` and
+// `n_kept` are as in lgk_sampler_peek.
 lgk_status lgk_sequence_peek(const lgk_sequence *sequence,
                              const lgk_rows *rows,
                              const uint32_t *mask,
                              size_t n_mask_words,
-                             lgk_token_logprob *drawn);
+                             lgk_token_logprob *drawn,
+                             lgk_token_logprob *kept,
+                             size_t capacity,
+                             size_t *n_kept);
 
 // Emits any token. With the row and mask that it was peeked from, that is the same as a step.
 //

@@ -46,6 +46,27 @@ inline Vocab vocab_from(const llama_vocab *vocab) {
     return Vocab(tokens, kinds);
 }
 
+namespace detail {
+
+// The first overload drops out where llama.h is too old to declare the function.
+template <class LlamaVocab>
+auto suppressed_tokens(const LlamaVocab *vocab, int32_t *count)
+    -> decltype(llama_vocab_get_suppress_tokens(vocab, count)) {
+    return llama_vocab_get_suppress_tokens(vocab, count);
+}
+inline const llama_token *suppressed_tokens(const void *, int32_t *) {
+    return nullptr;
+}
+
+} // namespace detail
+
+// The tokens that the model's file says are never to be drawn. Ban them in the bias.
+inline std::vector<llama_token> suppressed_tokens(const llama_vocab *vocab) {
+    int32_t count = 0;
+    const llama_token *tokens = detail::suppressed_tokens(vocab, &count);
+    return {tokens, tokens + count};
+}
+
 // llama.cpp has a 32-bit seed, and its own value for a random one.
 inline uint64_t seed_from(uint32_t llama_seed) {
     return llama_seed == LLAMA_DEFAULT_SEED ? LGK_RANDOM_SEED : llama_seed;

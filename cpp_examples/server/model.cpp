@@ -77,6 +77,10 @@ Model::Model(const Flags &flags)
         throw std::runtime_error("llama.cpp has no chat template named " + flags.chat_template);
 }
 
+Tokens Model::suppressed() const {
+    return lgk::suppressed_tokens(llama_tokens());
+}
+
 Tokens Model::encode(const std::string &text, bool add_special, bool parse_special) const {
     return with_stack_for(text, [&] {
         Tokens tokens(text.size() + 4);

@@ -16,6 +16,7 @@ public:
 
     const lgk::Vocab &vocab() const override { return vocab_; }
     const std::vector<std::string> &special_texts() const override { return special_texts_; }
+    Tokens suppressed() const override;
     Tokens encode(const std::string &text, bool add_special, bool parse_special) const override;
     Tokens encode_word(std::string_view word) const override;
     std::optional<std::string> format_chat(const std::vector<Message> &messages,

@@ -34,6 +34,7 @@ int main(int argc, char **argv) {
     const lgk::Vocab vocab = lgk::vocab_from(model.vocab());
     EXPECT(vocab.size() == 49152 && vocab.bytes(2) == "<|im_end|>");
     EXPECT(vocab.kind(1) == LGK_TOKEN_SPECIAL && vocab.kind(2) == LGK_TOKEN_EOS);
+    EXPECT(lgk::suppressed_tokens(model.vocab()).empty());
 
     const std::string text = "The capital of France is Paris. \"Déjà vu\" \U0001F9A6\n";
     const std::vector<llama_token> prompt = model.tokenize(text);

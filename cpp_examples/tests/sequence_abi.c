@@ -118,9 +118,9 @@ static void row_by_row(void) {
     lgk_token_logprob drawn;
     DEFAULTS(lgk_step, step);
     EXPECT_OK(lgk_sequence_set_draft(sequence, draft, 2));
-    EXPECT_OK(lgk_sequence_peek(sequence, &row, NULL, 0, &drawn));
+    EXPECT_OK(lgk_sequence_peek(sequence, &row, NULL, 0, &drawn, NULL, 0, NULL));
     EXPECT(drawn.id == 0);
-    EXPECT_OK(lgk_sequence_peek(sequence, &row, &not_a, 1, &drawn));
+    EXPECT_OK(lgk_sequence_peek(sequence, &row, &not_a, 1, &drawn, NULL, 0, NULL));
     EXPECT_OK(lgk_sequence_commit(sequence, drawn.id, &row, &not_a, 1, &step));
     EXPECT(is(step.text, "b") && step.n_accepted == 1);
     EXPECT_OK(lgk_sequence_commit(sequence, 3, NULL, NULL, 0, &step));

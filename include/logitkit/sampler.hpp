@@ -7,6 +7,21 @@
 
 namespace lgk {
 
+namespace detail {
+
+template <class Peek, class Handle>
+lgk_token_logprob peek_with(Peek peek, const Handle *handle, const lgk_rows &row,
+                            Span<uint32_t> mask, std::vector<lgk_token_logprob> &kept) {
+    lgk_token_logprob drawn;
+    const size_t guess = std::max<size_t>(2 * kept.size(), 1024);
+    fill(kept, guess, [&](lgk_token_logprob *tokens, size_t capacity, size_t *n_kept) {
+        return peek(handle, &row, mask.or_null(), mask.size(), &drawn, tokens, capacity, n_kept);
+    });
+    return drawn;
+}
+
+} // namespace detail
+
 // The default settings, and then each preset's.
 inline lgk_sampler_params sampler_params(Span<lgk_preset> presets = {}) {
     lgk_sampler_params params = defaults(lgk_sampler_params_init);
@@ -57,13 +72,7 @@ public:
     // Also gives every token that it was drawn from, in no order.
     lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask,
                            std::vector<lgk_token_logprob> &kept) const {
-        lgk_token_logprob drawn;
-        const size_t guess = std::max<size_t>(2 * kept.size(), 1024);
-        detail::fill(kept, guess, [&](lgk_token_logprob *tokens, size_t capacity, size_t *n_kept) {
-            return lgk_sampler_peek(get(), &row, mask.or_null(), mask.size(), &drawn, tokens,
-                                    capacity, n_kept);
-        });
-        return drawn;
+        return detail::peek_with(lgk_sampler_peek, get(), row, mask, kept);
     }
 
     void apply(float *logits, size_t n_vocab, Span<uint32_t> mask = {}) const {

@@ -5,6 +5,7 @@
 
 #include "draft.hpp"
 #include "logprobs.hpp"
+#include "sampler.hpp"
 #include "vocab.hpp"
 
 namespace lgk {
@@ -56,6 +57,8 @@ public:
     void set_draft(Span<int32_t> tokens) {
         check(lgk_sequence_set_draft(get(), tokens.data(), tokens.size()));
     }
+    // For a reply that the host ends itself.
+    void share() { check(lgk_sequence_share(get())); }
 
     // `masks` is empty, or has for each row null or `n_mask_words` words. A bad row does not throw:
     // it ends the reply with LGK_FINISH_ERROR.
@@ -71,8 +74,14 @@ public:
 
     lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask = {}) const {
         lgk_token_logprob drawn;
-        check(lgk_sequence_peek(get(), &row, mask.or_null(), mask.size(), &drawn));
+        check(lgk_sequence_peek(get(), &row, mask.or_null(), mask.size(), &drawn, nullptr, 0,
+                                nullptr));
         return drawn;
+    }
+    // Also gives every token that it was drawn from, in no order.
+    lgk_token_logprob peek(const lgk_rows &row, Span<uint32_t> mask,
+                           std::vector<lgk_token_logprob> &kept) const {
+        return detail::peek_with(lgk_sequence_peek, get(), row, mask, kept);
     }
 
     lgk_step commit(int32_t token, const lgk_rows &row, Span<uint32_t> mask = {}) {

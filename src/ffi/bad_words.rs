@@ -119,7 +119,8 @@ pub unsafe extern "C" fn lgk_bad_words_add_text(
         let count = unsafe { tokenize(user_data, text, word.len(), tokens.as_mut_ptr(), capacity) };
         ensure!(
             (0..=capacity as i32).contains(&count),
-            "tokenize returned {count} for {word:?}; it must be in [1, {capacity}]"
+            "tokenize returned {count} for {word:?}: it failed, or the word passes the limit of \
+             {capacity} tokens"
         );
         tokens.truncate(count as usize);
         Ok(tokens)

@@ -136,6 +136,10 @@ pub struct lgk_sampler_params {
     pub stop_strings: *const lgk_bytes,
     /// Their number.
     pub n_stop_strings: usize,
+    /// Special tokens whose text `skip_special` keeps, such as the markers of a tool call.
+    pub shown_special: *const i32,
+    /// Their number.
+    pub n_shown_special: usize,
     /// A switch: the stop string or token stays in the text.
     pub keep_stop_text: u32,
     /// A switch: EOS does not end the reply, as in vLLM. To never draw it, as in llama.cpp, ban it.
@@ -275,6 +279,8 @@ impl lgk_sampler_params {
                 .map(|n| ids_from("whitelist", self.whitelist, n))
                 .transpose()?;
             params.stop_ids = ids_from("stop_ids", self.stop_ids, self.n_stop_ids)?;
+            params.shown_special =
+                ids_from("shown_special", self.shown_special, self.n_shown_special)?;
             params.logprob_ids = ids_from("logprob_ids", self.logprob_ids, self.n_logprob_ids)?;
             params.stop_strings =
                 strings_from("stop_strings", self.stop_strings, self.n_stop_strings)?;

@@ -150,16 +150,33 @@ pub unsafe extern "C" fn lgk_sampler_peek(
     guard(|| unsafe {
         let (sampler, rows) = (sampler_from(sampler)?, CallerRows::new(rows)?);
         let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
+        write_peek(drawn, kept, capacity, n_kept, &|list| {
+            sampler.peek(row, mask, list)
+        })
+    })
+}
+
+type Peek<'a> = dyn Fn(Option<&mut Vec<TokenLogprob>>) -> Result<TokenLogprob> + 'a;
+
+pub(super) unsafe fn write_peek(
+    drawn: *mut lgk_token_logprob,
+    kept: *mut lgk_token_logprob,
+    capacity: usize,
+    n_kept: *mut usize,
+    peek: &Peek,
+) -> Result<()> {
+    // SAFETY: the caller's contract.
+    unsafe {
         let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
         if n_kept.is_null() {
-            return sampler.peek(row, mask, None).map(|token| drawn.set(token));
+            return peek(None).map(|token| drawn.set(token));
         }
         let n_kept = Output::one("n_kept", n_kept)?;
         with_kept_list(|list| {
-            let token = sampler.peek(row, mask, Some(list))?;
+            let token = peek(Some(list))?;
             write_list("kept", list, kept.cast(), capacity, &n_kept).map(|()| drawn.set(token))
         })
-    })
+    }
 }
 
 /// Replaces a row with its processed logits: edited, divided by the temperature, and masked

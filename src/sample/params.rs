@@ -205,6 +205,8 @@ pub struct SamplerParams {
     pub output_kind: OutputKind,
     /// Special tokens add no text.
     pub skip_special: bool,
+    /// Special tokens whose text `skip_special` keeps, such as the markers of a tool call.
+    pub shown_special: Vec<TokenId>,
 
     /// How many of the best tokens to record beside each sampled one.
     pub top_logprobs: usize,
@@ -269,6 +271,7 @@ impl Default for SamplerParams {
             context_length: None,
             output_kind: OutputKind::Cumulative,
             skip_special: false,
+            shown_special: Vec::new(),
             top_logprobs: 0,
             logprob_ids: Vec::new(),
             processed_logprobs: false,

@@ -91,8 +91,10 @@ impl Reply {
                 .position(|&id| id == token)
                 .map(Finish::StopId),
         };
-        let is_hidden = (by_token.is_some() && !params.keep_stop_text)
-            || (kind != TokenKind::Text && params.skip_special);
+        let is_skipped = kind != TokenKind::Text
+            && params.skip_special
+            && !params.shown_special.contains(&token);
+        let is_hidden = is_skipped || (by_token.is_some() && !params.keep_stop_text);
 
         let start = self.text.len();
         if !is_hidden {

@@ -102,22 +102,28 @@ impl SamplerParams {
             self.whitelist.as_ref().is_none_or(|ids| !ids.is_empty()),
             "whitelist is empty"
         );
-        check_limit("the number of stop_ids", self.stop_ids.len(), MAX_VOCAB)?;
-        check_limit(
-            "the number of logprob_ids",
-            self.logprob_ids.len(),
-            MAX_VOCAB,
-        )?;
+        for (name, ids) in self.id_lists() {
+            check_limit(&format!("the number of {name}"), ids.len(), MAX_VOCAB)?;
+        }
         check_strings("stop_strings", &self.stop_strings)?;
         check_strings("dry_breakers", &self.dry_breakers)
     }
 
     /// The whitelist is checked when its mask is made.
     pub(super) fn check_ids(&self, n_vocab: usize) -> Result<()> {
-        check_ids("stop_ids", &self.stop_ids, n_vocab)?;
-        check_ids("logprob_ids", &self.logprob_ids, n_vocab)?;
+        for (name, ids) in self.id_lists() {
+            check_ids(name, ids, n_vocab)?;
+        }
         self.bias.check_ids(n_vocab)?;
         self.bad_words.check_ids(n_vocab)
+    }
+
+    fn id_lists(&self) -> [(&str, &[TokenId]); 3] {
+        [
+            ("stop_ids", &self.stop_ids),
+            ("shown_special", &self.shown_special),
+            ("logprob_ids", &self.logprob_ids),
+        ]
     }
 }
 

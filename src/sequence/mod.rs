@@ -143,6 +143,12 @@ impl Sequence {
         self.drafter.add_reference(tokens)
     }
 
+    /// Gives the shared memory the output so far, as [`Drafter::share`] does. A reply that ends by
+    /// its own settings does this itself.
+    pub fn share(&mut self) -> Result<()> {
+        self.drafter.share()
+    }
+
     /// Records the prompt's raw logprobs ahead of the output's, from its rows in consecutive
     /// batches, as [`Logprobs::record_prompt`] does.
     pub fn record_prompt(&mut self, rows: &dyn Rows, pool: Option<&Pool>) -> Result<()> {

@@ -96,8 +96,14 @@ impl Sequence {
 
     /// The token that a step would draw from this row, with its processed logprob. Nothing changes,
     /// so a host with a grammar can mask, peek again, and then [`commit`](Self::commit).
-    pub fn peek<'a>(&self, row: impl Into<Row<'a>>, mask: Option<&[u32]>) -> Result<TokenLogprob> {
-        self.sampler.peek(row, mask, None)
+    /// `kept` is as in [`Sampler::peek`](crate::Sampler::peek).
+    pub fn peek<'a>(
+        &self,
+        row: impl Into<Row<'a>>,
+        mask: Option<&[u32]>,
+        kept: Option<&mut Vec<TokenLogprob>>,
+    ) -> Result<TokenLogprob> {
+        self.sampler.peek(row, mask, kept)
     }
 
     /// Emits any token. With the row and mask that it was peeked from, that is the same as a step.

@@ -100,6 +100,14 @@ fn special_tokens_are_text_unless_skipped() {
     let tokens = &[SPECIAL, A, EOS, A];
     assert_eq!(reply(tokens, |_| ()).0, "<s>a");
     assert_eq!(reply(tokens, |p| p.skip_special = true).0, "a");
+    let showing = |ids: &[_]| {
+        reply(tokens, |p| {
+            (p.skip_special, p.shown_special) = (true, ids.to_vec())
+        })
+        .0
+    };
+    assert_eq!(showing(&[SPECIAL]), "<s>a");
+    assert_eq!(showing(&[A, EOS]), "a", "a stop token is still cut");
     assert_eq!(reply(tokens, |p| p.keep_stop_text = true).0, "<s>a</s>");
     assert_eq!(
         reply(tokens, |p| p.ignore_eos = true),

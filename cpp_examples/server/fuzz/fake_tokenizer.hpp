@@ -15,6 +15,7 @@ public:
 
     const lgk::Vocab &vocab() const override { return vocab_; }
     const std::vector<std::string> &special_texts() const override { return special_texts_; }
+    Tokens suppressed() const override { return {}; }
 
     Tokens encode(const std::string &text, bool add_special, bool parse_special) const override {
         require(++n_texts <= limits::texts, "too many texts were tokenized");

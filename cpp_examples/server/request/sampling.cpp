@@ -286,6 +286,8 @@ void Sampling::read_bias(const Field &field, TextReader &reader) {
                             std::to_string(reader.vocab().size()));
         }
     }
+    for (const int32_t id : reader.suppressed())
+        bias_.ban(id);
     params.bias = bias_.add_all(all).get();
 }
 

@@ -15,6 +15,7 @@ public:
     explicit TextReader(const Tokenizer &tokenizer) : tokenizer_(tokenizer) {}
 
     const lgk::Vocab &vocab() const { return tokenizer_.vocab(); }
+    Tokens suppressed() const { return tokenizer_.suppressed(); }
 
     int32_t id(const Field &field) const;
     Tokens ids(const Field &field, size_t max_count = SIZE_MAX) const;

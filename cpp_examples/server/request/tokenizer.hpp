@@ -20,6 +20,8 @@ public:
     // The special and added tokens, which are cut out of a text before the rest is encoded. The
     // longest come first, and none is empty.
     virtual const std::vector<std::string> &special_texts() const = 0;
+    // The tokens that the model must never write.
+    virtual Tokens suppressed() const = 0;
     virtual Tokens encode(const std::string &text, bool add_special, bool parse_special) const = 0;
     // As in the middle of a text: with neither BOS nor a space before it.
     virtual Tokens encode_word(std::string_view word) const = 0;

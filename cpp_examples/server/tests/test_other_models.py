@@ -26,7 +26,7 @@ MAMBA = {
 }
 
 
-def write_model(path, architecture, tokenizer, n_vocab):
+def write_model(path, architecture, tokenizer, n_vocab, suppressed):
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_context_length(4096)
     writer.add_embedding_length(WIDTH)
@@ -50,6 +50,8 @@ def write_model(path, architecture, tokenizer, n_vocab):
     writer.add_token_types(kinds + [gguf.TokenType.NORMAL] * (n_vocab - len(kinds)))
     writer.add_bos_token_id(1)
     writer.add_eos_token_id(2)
+    if suppressed:
+        writer.add_array("tokenizer.ggml.suppress_tokens", suppressed)
     if tokenizer == "gpt2":
         # Its pattern is matched by std::regex.
         writer.add_tokenizer_pre("deepseek-v3")
@@ -73,9 +75,9 @@ class OtherModels(ServerTest):
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
 
-    def start(self, *flags, architecture="llama", tokenizer="llama", n_vocab=256):
+    def start(self, *flags, architecture="llama", tokenizer="llama", n_vocab=256, suppressed=()):
         path = self.folder / f"{self.id()}.gguf"
-        write_model(path, architecture, tokenizer, n_vocab)
+        write_model(path, architecture, tokenizer, n_vocab, suppressed)
         return self.enterContext(Server(*EXACT, *flags, model=path))
 
     def test_a_recurrent_model_says_so_and_does_not_draft(self):
@@ -120,6 +122,12 @@ class OtherModels(ServerTest):
     def test_the_ban_that_leaves_no_token_is_named(self):
         body = {"prompt": [4], "min_tokens": 1, "stop_token_ids": list(range(256)), "bad_words": []}
         self.assert_error(self.start().fetch("/completion", body), 400, "min_tokens")
+
+    def test_tokens_that_the_model_suppresses_are_never_drawn(self):
+        server = self.start(suppressed=[id for id in range(256) if id not in (4, 5)])
+        reply = server.complete([4], n_predict=20, temperature=5, logit_bias=[[6, 100]])
+        self.assertEqual(len(reply["tokens"]), 20)
+        self.assertLessEqual(set(reply["tokens"]), {4, 5})
 
     def test_scoring_holds_few_rows(self):
         server = self.start("--ctx-size", "2048", "--parallel", "1", n_vocab=65536)

@@ -208,7 +208,8 @@ void sequences() {
              h->sequence.step({}, row).n_context == 4);
     RUNS_OUT(lgk_sequence_record_prompt(sequence, &prompt_rows, nullptr),
              h->sequence.logprobs().size() == 3);
-    RUNS_OUT(lgk_sequence_peek(sequence, &row, nullptr, 0, &drawn), drawn.logprob < 0);
+    RUNS_OUT(lgk_sequence_peek(sequence, &row, nullptr, 0, &drawn, nullptr, 0, nullptr),
+             drawn.logprob < 0);
     // A row that there is no memory to sample ends the reply, and a rewind takes that back.
     const auto step_or_rewind = [&] {
         const lgk_status status = lgk_sequence_step(sequence, nullptr, 0, &row, nullptr, 0, &step);

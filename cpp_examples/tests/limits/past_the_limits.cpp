@@ -52,7 +52,7 @@ void calls_on_rows() {
                                         forbidden));
     ROW_LIMITS(lgk_sequence_record_prompt(sequence, rows, nullptr));
     ROW_LIMITS(lgk_sequence_step(sequence, nullptr, 0, rows, nullptr, 0, &step));
-    ROW_LIMITS(lgk_sequence_peek(sequence, rows, nullptr, 0, forbidden));
+    ROW_LIMITS(lgk_sequence_peek(sequence, rows, nullptr, 0, forbidden, nullptr, 0, nullptr));
     ROW_LIMITS(lgk_sequence_commit(sequence, 1, rows, nullptr, 0, &step));
     ROW_LIMITS(lgk_trie_reduce(trie.get(), rows, input, LGK_TRIE_REDUCE_SUM, nullptr, forbidden,
                                trie.n_nodes(), forbidden));
@@ -164,10 +164,11 @@ void settings() {
     const lgk_sequence_params sequence = lgk::sequence_params(&sampler, &draft, true);
     lgk_bytes text{forbidden, 0};
     sampler.stop_strings = sampler.dry_breakers = forbidden;
-    sampler.stop_ids = sampler.logprob_ids = draft.excluded = forbidden;
+    sampler.stop_ids = sampler.shown_special = sampler.logprob_ids = draft.excluded = forbidden;
     SAMPLER_LIMIT(LGK_MAX_STRINGS, sampler.n_stop_strings = n);
     SAMPLER_LIMIT(LGK_MAX_STRINGS, sampler.n_dry_breakers = n);
     SAMPLER_LIMIT(LGK_MAX_VOCAB, sampler.n_stop_ids = n);
+    SAMPLER_LIMIT(LGK_MAX_VOCAB, sampler.n_shown_special = n);
     SAMPLER_LIMIT(LGK_MAX_VOCAB, sampler.n_logprob_ids = n);
     SAMPLER_LIMIT(LGK_MAX_VOCAB, (sampler.whitelist = forbidden,
                                   sampler.n_whitelist = std::min<size_t>(n, PTRDIFF_MAX)));

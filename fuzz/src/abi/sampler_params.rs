@@ -145,7 +145,12 @@ fn set_reply(host: &mut Host, params: &mut lgk_sampler_params, n_vocab: usize) {
         4 => (params.min_tokens, params.choice_index) = (count(host, 6), count(host, 3)),
         5 => params.max_tokens = limit(host, 20),
         6 => params.context_length = limit(host, 60),
-        7 => (params.output_kind, params.skip_special) = (host.constant(3), host.constant(2)),
+        7 => {
+            (params.output_kind, params.skip_special) = (host.constant(3), host.constant(2));
+            if host.one_in(2) {
+                (params.shown_special, params.n_shown_special) = ids(host, n_vocab);
+            }
+        }
         _ => {
             (params.top_logprobs, params.processed_logprobs) = (host.size(20), host.constant(2));
             (params.logprob_ids, params.n_logprob_ids) = ids(host, n_vocab);

@@ -191,7 +191,7 @@ impl Sequence {
         let (n_context, first) = (twins.state().n_context, twins.first.0);
         let tokens = host.tokens(n_vocab, 2000);
         let (given, len) = (host.array(&tokens), tokens.len());
-        match host.below(16) {
+        match host.below(17) {
             0..4 => {
                 _ = twins.change(host, |sequence| {
                     call!(lgk_sequence_add_prompt(sequence, given, len))
@@ -235,6 +235,7 @@ impl Sequence {
                     ))
                 })
             }
+            15 => _ = call!(lgk_sequence_share(host.spoil(first))),
             _ => check_needs(
                 host,
                 n_vocab,

@@ -82,13 +82,17 @@ impl Sequence {
             host.out::<lgk_token_logprob>(),
         );
         let (n_words, step) = (mask.words.len(), host.required(readied!(lgk_step_init)));
+        let (kept, n_kept) = (host.room(n_vocab), host.optional_outs(1));
         let is_peeked = host.one_in(2)
             && call!(lgk_sequence_peek(
                 first,
                 rows.pointer,
                 mask.pointer,
                 n_words,
-                drawn.pointer
+                drawn.pointer,
+                kept.pointer,
+                kept.len,
+                n_kept.pointer
             )) == LGK_OK;
         let token = if is_peeked {
             drawn.get().id

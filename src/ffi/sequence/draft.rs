@@ -96,3 +96,11 @@ pub unsafe extern "C" fn lgk_sequence_set_draft(
         })
     }
 }
+
+/// Gives the shared memory the output so far, as lgk_drafter_share does. Call it when the host ends
+/// a reply: one that ends by its own settings does this itself.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_sequence_share(sequence: *mut lgk_sequence) -> lgk_status {
+    // SAFETY: the caller's contract.
+    unsafe { change(sequence, Sequence::share) }
+}

@@ -3,14 +3,15 @@
 use super::handle::{change, lgk_sequence, sequence_from};
 use crate::ffi::guard::guard;
 use crate::ffi::mask::optional_mask;
-use crate::ffi::pointers::{Output, optional_slice, slice};
+use crate::ffi::pointers::{optional_slice, slice};
 use crate::ffi::probs::lgk_token_logprob;
 use crate::ffi::rows::{CallerRows, lgk_rows};
+use crate::ffi::sample::write_peek;
 use crate::ffi::sampler::{finish_of, lgk_finish};
 use crate::ffi::status::{LGK_OK, lgk_status, status_of};
 use crate::ffi::versioned::{self, Filled, versioned};
 use crate::ffi::vocab::lgk_bytes;
-use crate::{Error, Rows, Step, TokenLogprob};
+use crate::{Error, Rows, Step};
 
 /// What a step emitted. Its pointers stay until the sequence is changed or freed.
 #[derive(Clone, Copy, Debug)]
@@ -101,7 +102,8 @@ pub unsafe extern "C" fn lgk_sequence_step(
 }
 
 /// Gives the token that a step would draw from one row, with its processed logprob. Nothing
-/// changes, so a host with a grammar can mask, peek again, and then commit.
+/// changes, so a host with a grammar can mask, peek again, and then commit. `kept`, `capacity` and
+/// `n_kept` are as in lgk_sampler_peek.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_sequence_peek(
     sequence: *const lgk_sequence,
@@ -109,13 +111,17 @@ pub unsafe extern "C" fn lgk_sequence_peek(
     mask: *const u32,
     n_mask_words: usize,
     drawn: *mut lgk_token_logprob,
+    kept: *mut lgk_token_logprob,
+    capacity: usize,
+    n_kept: *mut usize,
 ) -> lgk_status {
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         let (sequence, rows) = (sequence_from(sequence)?, CallerRows::new(rows)?);
-        let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
-        drawn.set(sequence.peek(rows.only()?, optional_mask(mask, n_mask_words)?)?);
-        Ok(())
+        let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
+        write_peek(drawn, kept, capacity, n_kept, &|list| {
+            sequence.peek(row, mask, list)
+        })
     })
 }
 

@@ -70,7 +70,7 @@ proptest::proptest! {
             let (row, mask) = world.next(&plain.tokens[..len]);
             let (row, mask) = (Row::from(&row), mask.as_deref());
             sampler.sample(row, mask, logprobs.as_mut()).unwrap();
-            let token = sequence.peek(row, mask).unwrap().id;
+            let token = sequence.peek(row, mask, None).unwrap().id;
             sequence.commit(token, Some(row), mask).unwrap();
         }
         assert_eq!(Outcome::of(&sequence), Outcome::of_parts(&sampler, logprobs.as_ref()));

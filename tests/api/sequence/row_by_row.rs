@@ -10,8 +10,8 @@ const ABCD: &[&str] = &["a", "b", "c", "d"];
 #[test]
 fn any_token_can_be_committed_with_its_true_logprob() {
     let mut sequence = greedy(ABCD, |p| p.sampler.top_logprobs = 2);
-    assert_eq!(sequence.peek(&R, None).unwrap().id, 0);
-    assert_eq!(sequence.peek(&R, Some(&[0b1100])).unwrap().id, 2);
+    assert_eq!(sequence.peek(&R, None, None).unwrap().id, 0);
+    assert_eq!(sequence.peek(&R, Some(&[0b1100]), None).unwrap().id, 2);
     assert_eq!(
         sequence
             .commit(3, Some(Row::from(&R)), Some(&[0b1100]))

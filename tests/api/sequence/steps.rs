@@ -207,6 +207,20 @@ fn a_finished_reply_is_shared_and_drafts_stay_in_the_vocabulary() {
 }
 
 #[test]
+fn a_reply_that_the_host_ends_is_shared_once_on_request() {
+    let memory = DraftMemory::new(MIN_MEMORY_BYTES).unwrap();
+    let mut sequence = greedy(ABCD, |p| {
+        p.draft.insert(DraftParams::default()).memory = Some(memory.clone());
+    });
+    (0..3).for_each(|id| _ = sequence.commit(id, None, None).unwrap());
+    assert_eq!(memory.stats().n_tokens, 0);
+    for _ in 0..2 {
+        sequence.share().unwrap();
+        assert_eq!(memory.stats().n_tokens, 4);
+    }
+}
+
+#[test]
 fn steps_allocate_nothing_within_reserved_capacity() {
     let mut sequence = greedy(ABCD, |p| {
         p.draft.insert(DraftParams::default()).cost_curve = Some(Default::default());

@@ -75,10 +75,12 @@ static void under_a_grammar(void) {
     const uint32_t not_a = 0x3e, nothing = 0, *const masks[] = {&nothing};
     const int32_t own = B;
     lgk_sequence *sequence = greedy();
-    lgk_token_logprob drawn;
+    lgk_token_logprob drawn, kept[N_VOCAB];
+    size_t n_kept;
     READY(lgk_step, step);
     OK(lgk_sequence_set_draft(sequence, &own, 1));
-    OK(lgk_sequence_peek(sequence, &row, &not_a, 1, &drawn));
+    OK(lgk_sequence_peek(sequence, &row, &not_a, 1, &drawn, kept, N_VOCAB, &n_kept));
+    CHECK(n_kept == 1 && kept[0].id == B);
     OK(lgk_sequence_commit(sequence, drawn.id, &row, &not_a, 1, &step));
     CHECK(drawn.id == B && step.n_accepted == 1 && is_text(step.text, "b"));
     OK(lgk_sequence_commit(sequence, C, NULL, NULL, 0, &step));
@@ -105,8 +107,33 @@ static void references_and_needs(void) {
     lgk_sequence_free(sequence);
 }
 
+static void a_reply_that_the_host_ends(void) {
+    static const int32_t shown = EOS;
+    lgk_sequence *sequence;
+    READY(lgk_sampler_params, sampler);
+    READY(lgk_draft_params, draft);
+    READY(lgk_sequence_params, params);
+    READY(lgk_draft_memory_stats, stats);
+    READY(lgk_step, step);
+    sampler.ignore_eos = sampler.skip_special = 1;
+    sampler.shown_special = &shown;
+    sampler.n_shown_special = 1;
+    OK(lgk_draft_memory_new(LGK_MIN_MEMORY_BYTES, &draft.memory));
+    params.sampler = &sampler;
+    params.draft = &draft;
+    OK(lgk_sequence_new(vocab, &params, &sequence));
+    OK(lgk_sequence_commit(sequence, EOS, NULL, NULL, 0, &step));
+    CHECK(step.finish == LGK_FINISH_NONE && step.text.size > 0);
+    OK(lgk_sequence_share(sequence));
+    OK(lgk_draft_memory_get_stats(draft.memory, &stats));
+    CHECK(stats.n_tokens == 2);
+    lgk_sequence_free(sequence);
+    lgk_draft_memory_free(draft.memory);
+}
+
 void use_sequence(void) {
     a_drafted_step();
     under_a_grammar();
     references_and_needs();
+    a_reply_that_the_host_ends();
 }
