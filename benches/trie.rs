@@ -11,7 +11,6 @@ mod plain;
 mod sparse;
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
 use logitkit::ffi::*;
 use logitkit::ndarray::Array2;

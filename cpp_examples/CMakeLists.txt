@@ -103,6 +103,7 @@ model_test(demo)
 
 add_subdirectory(abi)
 add_subdirectory(gpu)
+add_subdirectory(guide)
 add_subdirectory(tests)
 add_subdirectory(trie)
 add_subdirectory(server)

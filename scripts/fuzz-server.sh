@@ -4,7 +4,6 @@
 
 # fuzz_requests SECONDS goes on from the corpus of earlier runs, and fails on the first fault.
 fuzz_requests() {
-    [[ ${1:-} =~ ^[1-9][0-9]*$ ]] || fail "the time to fuzz is '${1:-}'; it must be whole seconds"
     need_cargo
     need_packages build-essential cmake nlohmann-json3-dev clang libclang-rt-dev
     local folder=$build/fuzz-server corpus=$cache/fuzz-corpus/requests

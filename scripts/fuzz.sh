@@ -26,8 +26,6 @@ build_fuzzer() {
 
 # fuzz_library abi|json SECONDS
 fuzz_library() {
-    [[ -f fuzz/targets/$1.rs ]] || fail "there is no fuzzer named '$1'"
-    [[ $2 =~ ^[1-9][0-9]*$ ]] || fail "'$2' is not a number of seconds"
     local fuzzer corpus=$cache/fuzz-corpus/$1 faults=$build/fuzz-faults
     build_fuzzer "$1"
     mkdir -p "$corpus" "$faults"
@@ -36,7 +34,13 @@ fuzz_library() {
         fail "the fuzzer found a fault. To see it again, run $fuzzer on its file in $faults"
 }
 
-# Built beside logitkit's own tests and with their features, so that the library is not built again.
-test_fuzz_targets() {
-    cargo test --quiet --locked -p logitkit -p logitkit-fuzz --features logitkit/ggml --test seeded
+# fuzz abi|json|requests [SECONDS]
+fuzz() {
+    local seconds=${2-600}
+    [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds"
+    case $1 in
+    abi | json) fuzz_library "$1" "$seconds" ;;
+    requests) fuzz_requests "$seconds" ;;
+    *) fail "there is no fuzzer named '$1'" ;;
+    esac
 }

@@ -29,13 +29,6 @@ need_server_tests() {
     export LOGITKIT_SERVER_PYTHON=$folder/bin/python
 }
 
-lint_server() {
-    "$venv/bin/ruff" check --quiet --no-cache cpp_examples/server
-    "$venv/bin/ruff" format --quiet --no-cache --check cpp_examples/server
-    "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
-        cpp_examples/server/bench.py
-}
-
 # Both servers run on conda-forge's libllama.
 bench_server() {
     need_older_llama

@@ -1,13 +1,21 @@
-if(llama_FOUND)
-    set(page "${CMAKE_CURRENT_SOURCE_DIR}/../../docs/integration.md")
-    set(examples "${CMAKE_CURRENT_BINARY_DIR}/guide_examples.hpp")
-    add_custom_command(OUTPUT "${examples}"
-        COMMAND "${CMAKE_COMMAND}" "-DPAGE=${page}" "-DHEADER=${examples}"
-                -P "${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake"
-        DEPENDS "${page}" extract.cmake
+# The examples of the README and of the integration guide, compiled from the pages themselves.
+
+# extract(PAGE LANGUAGE OUTPUT)
+function(extract page language output)
+    add_custom_command(OUTPUT ${output}
+        COMMAND "${CMAKE_COMMAND}" "-DPAGE=${LOGITKIT_ROOT}/${page}" -DLANGUAGE=${language}
+                -DOUTPUT=${output} -P "${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake"
+        DEPENDS "${LOGITKIT_ROOT}/${page}" extract.cmake
         VERBATIM)
-    example(guide guide.cpp on_llama)
-    target_sources(guide PRIVATE "${examples}")
+endfunction()
+
+extract(README.md c readme.c)
+plain_test(readme readme.c)
+set_tests_properties(readme PROPERTIES PASS_REGULAR_EXPRESSION "^token 1 has logprob -0.4402\n$")
+
+if(llama_FOUND)
+    extract(docs/integration.md cpp guide_examples.hpp)
+    example(guide "guide.cpp;guide_examples.hpp" on_llama)
     target_include_directories(guide PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
     # The model takes all of its time, so optimising it would only slow the build.
     target_compile_options(guide PRIVATE -O0)

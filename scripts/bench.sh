@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# `./run bench`. It uses the variables and functions of setup.sh.
+# shellcheck disable=SC2154
+
+# bench_with_peers NAME...
+bench_with_peers() {
+    need_real_rows
+    local name results=$build/bench-results
+    rm -f "$results"
+    for name in "$@"; do
+        LOGITKIT_BENCH_RESULTS=$results cargo bench --locked -p logitkit-benches --bench "$name"
+        if [[ $name == draft ]]; then
+            build_examples bench_draft
+            "$build/bench_draft" "$model" >>"$results"
+        fi
+    done
+    printf '\nTimes are in microseconds.\nNAME OURS PEER RATIO\n' | cat - "$results"
+}
+
+# bench [NAME]
+bench() {
+    case ${1-all} in
+    all) bench_with_peers step probs sampling draft trie ;;
+    step | probs | sampling | draft | trie) bench_with_peers "$1" ;;
+    scale)
+        build_examples bench_scale
+        "$build/bench_scale"
+        ;;
+    server) bench_server ;;
+    *) fail "there is no benchmark named '$1'" ;;
+    esac
+}
