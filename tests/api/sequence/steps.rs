@@ -213,10 +213,10 @@ fn a_reply_that_the_host_ends_is_shared_once_on_request() {
         p.draft.insert(DraftParams::default()).memory = Some(memory.clone());
     });
     (0..3).for_each(|id| _ = sequence.commit(id, None, None).unwrap());
-    assert_eq!(memory.stats().n_tokens, 0);
+    assert_eq!(memory.stats().unwrap().n_tokens, 0);
     for _ in 0..2 {
         sequence.share().unwrap();
-        assert_eq!(memory.stats().n_tokens, 4);
+        assert_eq!(memory.stats().unwrap().n_tokens, 4);
     }
 }
 
