@@ -31,8 +31,9 @@ pub(crate) fn mask_below(blocks: &mut [Block], floor: f32) {
 }
 
 /// By addition, because a plain select compiles to a masked store, which is very slow on AMD.
+/// Adding -0.0, unlike 0.0, keeps the sign of a zero.
 #[inline(always)]
 fn masked<S: Simd>(logits: f32x16<S>, is_masked: mask32x16<S>) -> Lanes {
     let simd = logits.token();
-    (logits + is_masked.select(splat(simd, f32::NEG_INFINITY), splat(simd, 0.0))).to_array()
+    (logits + is_masked.select(splat(simd, f32::NEG_INFINITY), splat(simd, -0.0))).to_array()
 }

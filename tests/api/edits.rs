@@ -113,3 +113,13 @@ fn masks_have_a_bit_for_each_token() {
     assert_invalid(whitelist_mask(&[], 200), "whitelist is empty");
     assert_invalid(whitelist_mask(&[200], 200), "token id 200");
 }
+
+#[test]
+fn a_mask_keeps_the_bits_of_allowed_logits() {
+    let original = [-0.0, 0.0, 1e-45, f32::MIN].repeat(50);
+    let mut row = original.clone();
+    apply_mask(&[u32::MAX; 7], &mut row).unwrap();
+    for (new, old) in row.iter().zip(&original) {
+        assert_eq!(new.to_bits(), old.to_bits());
+    }
+}
