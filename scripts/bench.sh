@@ -17,6 +17,8 @@ bench_with_peers() {
     printf '\nTimes are in microseconds.\nNAME OURS PEER RATIO\n' | cat - "$results"
 }
 
+draw_chart() { python3 tools/chart/draw.py docs/performance.md; }
+
 # bench [NAME]
 bench() {
     case ${1-all} in

@@ -30,12 +30,13 @@ lint() {
     "$venv/bin/ruff" check --quiet --no-cache .
     "$venv/bin/ruff" format --quiet --no-cache --check .
     "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
-        tools/model/convert.py tools/model/download.py tools/header/arrange.py \
+        tools/model/convert.py tools/model/download.py tools/header/arrange.py tools/chart/draw.py \
         cpp_examples/abi/*.py cpp_examples/server/bench.py
     generate_headers "$build/lint"
     for file in logitkit.h logitkit_ggml.h; do
         diff -u "include/$file" "$build/lint/$file" || fail "$file is stale: run ./run header"
     done
+    draw_chart | cmp --quiet - docs/performance.svg || fail "the chart is stale: run ./run chart"
 }
 
 # skip REASON says that a test could not run. In CI that is a failure.
@@ -54,6 +55,25 @@ need_test_programs() {
 
 run_ctest() {
     ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)" "$@"
+}
+
+background_jobs=()
+
+# in_background NAME COMMAND uses the cores that the other steps leave idle as they download or link.
+in_background() {
+    mkdir -p "$build"
+    "$2" >"$build/$1.log" 2>&1 &
+    background_jobs+=("$1:$!")
+}
+
+finish_background() {
+    local job name status
+    for job in "${background_jobs[@]}"; do
+        name=${job%:*} status=0
+        wait "${job#*:}" || status=$?
+        cat "$build/$name.log"
+        ((status == 0)) || fail "the $name tests failed"
+    done
 }
 
 test_everything() {
