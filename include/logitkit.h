@@ -2069,7 +2069,8 @@ void lgk_trie_request_free(lgk_trie_request *request);
 // lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
 // Every request that is accepted gets one answer, and a bad one fails alone.
 //
-// Threads: any number may use it at once, in any call but the free. A forked child cannot use its parent's.
+// Threads: any number may use it at once, in any call but the free. A forked child cannot use its
+// parent's.
 typedef struct lgk_trie_queue lgk_trie_queue;
 
 // A queue's settings.

@@ -25,7 +25,8 @@ const _: () = assert!(LGK_MAX_QUEUE_CAPACITY == crate::trie::MAX_QUEUE_CAPACITY)
 /// lgk_trie_reduce for concurrent callers, on a worker thread that batches whatever is waiting.
 /// Every request that is accepted gets one answer, and a bad one fails alone.
 ///
-/// Threads: any number may use it at once, in any call but the free. A forked child cannot use its parent's.
+/// Threads: any number may use it at once, in any call but the free. A forked child cannot use its
+/// parent's.
 pub struct lgk_trie_queue(Queue);
 
 /// A queue's settings.
