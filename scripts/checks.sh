@@ -85,14 +85,14 @@ test_everything() {
     need_test_programs
     need_real_rows
     run_ctest -LE gpu
+    in_background packaging test_packaging
     test_on_lavapipe
     test_older_cpus
     say "testing the Rust API"
     cargo test --quiet --locked -p logitkit -p logitkit-fuzz --features logitkit/ggml
     test_sanitized
     test_older_llama
-    test_packaging
-    finish_emulated_tests
+    finish_background
     say "all tests passed"
 }
 
@@ -100,6 +100,8 @@ test_everything() {
 run_tests() {
     # ggml's threads spin while they wait, so on a busy machine two take 100 times as long as one.
     export LOGITKIT_THREADS=1
+    # CI builds each crate once, so it gains nothing from the incremental cache.
+    [[ -z ${CI:-} ]] || export CARGO_INCREMENTAL=0
     case ${1-all} in
     all) test_everything ;;
     gpu) test_gpu ;;

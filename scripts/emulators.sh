@@ -75,24 +75,15 @@ test_older_cpus() {
     done
 }
 
-# They run beside everything else, which leaves a core idle while it downloads or links.
+test_emulated() {
+    test_neon
+    test_avx512
+}
+
 start_emulated_tests() {
     can_emulate || return 0
     need_cargo
     need_packages build-essential
-    mkdir -p "$build"
-    (
-        test_neon
-        test_avx512
-    ) >"$build/emulators.log" 2>&1 &
-    emulators=$!
+    in_background emulated test_emulated
     export LOGITKIT_LEVELS_ELSEWHERE=avx512,neon
-}
-
-finish_emulated_tests() {
-    [[ -n ${emulators:-} ]] || return 0
-    local status=0
-    wait "$emulators" || status=$?
-    cat "$build/emulators.log"
-    ((status == 0)) || fail "the tests under an emulator failed"
 }
