@@ -29,7 +29,9 @@ fuzz_library() {
     local fuzzer corpus=$cache/fuzz-corpus/$1 faults=$build/fuzz-faults
     build_fuzzer "$1"
     mkdir -p "$corpus" "$faults"
-    "$fuzzer" "$corpus" -max_total_time="$2" -max_len=2048 -len_control=0 -timeout=10 \
+    # Recording where each block was allocated is slow. Running a fault's file again shows it.
+    ASAN_OPTIONS=malloc_context_size=0 \
+        "$fuzzer" "$corpus" -max_total_time="$2" -max_len=2048 -len_control=0 -timeout=10 \
         -artifact_prefix="$faults/$1-" -print_final_stats=1 ||
         fail "the fuzzer found a fault. To see it again, run $fuzzer on its file in $faults"
 }

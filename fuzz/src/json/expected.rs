@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::abi::contents::{Entry, Position, contents, scale_of};
 use crate::abi::vocab::{Token, Vocab};
+use crate::call::LGK_END;
 
 pub struct Expected<'a> {
     pub buffer: *const lgk_logprobs,
@@ -27,6 +28,19 @@ impl<'a> Expected<'a> {
 
     pub fn len(&self) -> usize {
         self.positions.len()
+    }
+
+    /// Cuts a good range short, so that its entries and their bytes count at most `budget`.
+    pub fn within(&self, budget: usize, (start, end): (usize, usize)) -> (usize, usize) {
+        let last = if end == LGK_END { self.len() } else { end };
+        let weight = |entry: &Entry| 16 + self.bytes(entry.id, &entry.bytes).map_or(0, <[_]>::len);
+        let mut spent = 0;
+        let mut positions = self.positions.get(start..last).into_iter().flatten();
+        let n_before = positions.position(|position| {
+            spent += position.entries.iter().map(weight).sum::<usize>();
+            spent > budget
+        });
+        (start, n_before.map_or(end, |n_before| start + n_before))
     }
 
     /// None if the request is bad, or a token has no bytes.

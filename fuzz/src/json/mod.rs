@@ -14,6 +14,9 @@ use crate::call::LGK_END;
 use crate::host::Host;
 use expected::Expected;
 
+/// Checking JSON takes far longer than writing it, so an unbounded range would pass for a hang.
+const BUDGET: usize = 1 << 15;
+
 /// Every shape with every set of flags that it has.
 fn variations() -> impl Iterator<Item = (lgk_json_shape, lgk_json_flags)> {
     let all = (0..4).flat_map(|shape| (0..32).map(move |flags| (shape, flags)));
@@ -50,13 +53,14 @@ pub fn run(input: &[u8]) {
     }
     if let Some(buffer) = world.buffers.0.last() {
         let expected = Expected::new(buffer.0, world.vocabs.0.last());
+        let range = expected.within(BUDGET / 8, (0, LGK_END));
         for (shape, flags) in variations() {
             let params = lgk_json_params {
                 shape,
                 flags,
                 ..readied!(lgk_json_params_init)
             };
-            write(&mut host, &expected, params, (0, LGK_END));
+            write(&mut host, &expected, params, range);
         }
     }
 }
@@ -90,12 +94,8 @@ pub fn write_any(world: &mut World, host: &mut Host, buffer: *const lgk_logprobs
     }
 }
 
-fn write(
-    host: &mut Host,
-    expected: &Expected,
-    params: lgk_json_params,
-    (start, end): (usize, usize),
-) {
+fn write(host: &mut Host, expected: &Expected, params: lgk_json_params, range: (usize, usize)) {
+    let (start, end) = expected.within(BUDGET, range);
     let (buffer, vocab) = (
         expected.buffer,
         expected.vocab.map_or(null(), |vocab| vocab.handle.0),
