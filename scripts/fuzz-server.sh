@@ -18,12 +18,12 @@ fuzz_requests() {
     cmake --build "$folder" --parallel "$(getconf _NPROCESSORS_ONLN)" --target fuzz_requests >&2
 
     mkdir -p "$corpus" "$folder/seeds" "$folder/faults"
-    local body route count=0
+    local body selector count=0
     while IFS= read -r body; do
-        # An input's first byte picks one of the routes.
-        for route in 0 1 2 3 4 5; do
+        # An input's first byte picks one of the 24 pairs of a route and a setup.
+        for selector in {a..x}; do
             count=$((count + 1))
-            printf '%s%s' "$route" "$body" >"$folder/seeds/$count"
+            printf '%s%s' "$selector" "$body" >"$folder/seeds/$count"
         done
     done <cpp_examples/server/fuzz/seeds.jsonl
 

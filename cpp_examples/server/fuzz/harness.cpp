@@ -148,12 +148,12 @@ void check_if_small(const Json &reply) {
 bool answer(std::string_view input) try {
     if (input.empty())
         return false;
-    static const Setup setups[] = {{max_length, LGK_DRAFT_ADAPTIVE, true},
-                                   {max_length, LGK_DRAFT_LOOKUP, true},
-                                   {1 << 17, LGK_DRAFT_HYBRID, true},
-                                   {4, LGK_DRAFT_OFF, false}};
+    static const Setup setups[n_setups] = {{max_length, LGK_DRAFT_ADAPTIVE, true},
+                                           {max_length, LGK_DRAFT_LOOKUP, true},
+                                           {1 << 17, LGK_DRAFT_HYBRID, true},
+                                           {4, LGK_DRAFT_OFF, false}};
     const uint8_t selector = input.front();
-    const Setup &setup = setups[selector / n_routes % std::size(setups)];
+    const Setup &setup = setups[selector / n_routes % n_setups];
     setup.tokenizer.n_texts = 0;
     const std::string_view body = input.substr(1);
 

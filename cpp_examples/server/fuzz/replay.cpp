@@ -28,8 +28,8 @@ int main(int argc, char **argv) {
     std::ifstream seeds(argv[1]);
     for (std::string body; std::getline(seeds, body);) {
         const size_t n_before = accepted.size();
-        for (size_t route = 0; route < n_routes; route++) {
-            if (answer(input = static_cast<char>(route) + body))
+        for (size_t selector = 0; selector < n_routes * n_setups; selector++) {
+            if (answer(input = static_cast<char>(selector) + body))
                 accepted.push_back(input);
         }
         require(accepted.size() > n_before, "no route takes this seed", body);

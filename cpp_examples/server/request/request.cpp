@@ -163,14 +163,22 @@ lgk_draft_params read_draft(const Request &request, const Field &body, lgk_draft
 }
 
 // Each choice has its own index of it, so what no reply could reach is left out.
-Tokens read_prediction(const Field &field, TextReader &reader, size_t context_size) {
+void read_prediction(Request &request, const Field &field, TextReader &reader,
+                     size_t context_size) {
     if (!field)
-        return {};
+        return;
     if (field["type"].text() != "content")
         field["type"].fail("must be content");
     Tokens tokens = reader.word(field["content"], TextReader::content(field["content"]));
     tokens.resize(std::min(tokens.size(), context_size));
-    return tokens;
+    try {
+        if (!tokens.empty())
+            request.sequence->add_reference(tokens);
+    } catch (const lgk::Error &error) {
+        if (error.status() == LGK_INVALID_ARGUMENT)
+            field.fail(std::string("is refused: ") + error.what());
+        throw;
+    }
 }
 
 // llama.cpp's reply has the prompt and the settings in every choice, and an echo has the prompt.
@@ -220,9 +228,7 @@ void read_generation(Request &request, const Field &body, const Service &service
             throw sampling.explain(error);
         throw;
     }
-    const Tokens prediction = read_prediction(body["prediction"], reader, service.context_size);
-    if (!prediction.empty())
-        request.sequence->add_reference(prediction);
+    read_prediction(request, body["prediction"], reader, service.context_size);
 
     request.seed = params.seed;
     request.settings = describe(params).set("stop", Json::list(sampling.stops));

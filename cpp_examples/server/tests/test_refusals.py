@@ -59,6 +59,7 @@ EVERYWHERE = [
     ({"logit_bias": [[1]]}, "logit_bias[0]"),
     ({"logit_bias": [[1, True]]}, "logit_bias[0][1]"),
     ({"prediction": {"type": "content"}}, "prediction.content"),
+    {"prediction": {"type": "content", "content": "a"}, "speculative.n_max": 0},
 ]
 PROMPTS = [
     (None, "prompt"),
