@@ -14,6 +14,9 @@ need_vulkan() {
     [[ -d $headers/include/vulkan ]] ||
         in_turn micromamba create --quiet -y -p "$headers" -c conda-forge \
             libvulkan-headers spirv-headers >&2
+    # CMake looks for programs in its prefixes first.
+    mkdir -p "$headers/bin"
+    cp scripts/glslc-for-tests "$headers/bin/glslc"
     # Nothing is timed on this build, and it takes far longer at -O3.
     CMAKE_PREFIX_PATH=$headers CMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG" need_llama vulkan
 }
