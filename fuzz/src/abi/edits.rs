@@ -203,7 +203,8 @@ fn mask(host: &mut Host) -> Option<()> {
         } else {
             f32::NEG_INFINITY
         };
-        assert_eq!(new.to_bits(), expected.to_bits());
+        // A signalling NaN may come back as a quiet one.
+        assert!(new.to_bits() == expected.to_bits() || (new.is_nan() && old.is_nan()));
     }
     Some(())
 }
