@@ -76,6 +76,7 @@ test_older_cpus() {
 }
 
 test_emulated() {
+    export CARGO_PROFILE_TEST_DEBUG=false
     test_neon
     test_avx512
 }
