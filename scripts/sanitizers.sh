@@ -35,7 +35,7 @@ test_sanitized() {
     fi
     say "testing under ASan and UBSan"
     local build=$build/asan
-    local -x LOGITKIT_CPU_ONLY=1 LOGITKIT_ROUNDS=${LOGITKIT_ROUNDS:-3}
+    local -x LOGITKIT_SANITIZED=1 LOGITKIT_CPU_ONLY=1 LOGITKIT_ROUNDS=${LOGITKIT_ROUNDS:-3}
     local -x ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1
     local -x UBSAN_OPTIONS=print_stacktrace=1
     if [[ ${1:-} == all ]]; then

@@ -18,6 +18,10 @@ EOS = 2
 # The token with the most bytes, which are 81.
 LONGEST = 46778
 
+measures_memory = unittest.skipIf(
+    "LOGITKIT_SANITIZED" in os.environ, "ASan adds memory of its own; the plain build runs this"
+)
+
 
 def skip(reason):
     if os.environ.get("CI"):

@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from support import LONGEST, ServerTest
+from support import LONGEST, ServerTest, measures_memory
 
 MIB = 1 << 20
 EMPTY = {"role": "user", "content": ""}
@@ -73,6 +73,7 @@ class Limits(ServerTest):
         self.assert_error(self.server.fetch("/health", None, {"A": "a" * 8192}), 400)
         self.assert_error(self.server.fetch("/" + "a" * 8192), 414)
 
+    @measures_memory
     def test_the_worst_bodies_at_once_take_the_memory_of_one(self):
         ids = [LONGEST] * 690_000
         worst = [

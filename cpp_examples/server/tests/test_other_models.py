@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from support import EXACT, Server, ServerTest
+from support import EXACT, Server, ServerTest, measures_memory
 
 WIDTH = 32
 LLAMA = {
@@ -129,6 +129,7 @@ class OtherModels(ServerTest):
         self.assertEqual(len(reply["tokens"]), 20)
         self.assertLessEqual(set(reply["tokens"]), {4, 5})
 
+    @measures_memory
     def test_scoring_holds_few_rows(self):
         server = self.start("--ctx-size", "2048", "--parallel", "1", n_vocab=65536)
         before = server.megabytes("VmHWM")
@@ -138,6 +139,7 @@ class OtherModels(ServerTest):
         # All the rows would take 500 MB, and a whole batch of them 128.
         self.assertLess(server.megabytes("VmHWM") - before, 64)
 
+    @measures_memory
     def test_a_large_reply_is_not_copied_many_times(self):
         server = self.start(n_vocab=1024)
         before = server.megabytes("VmHWM")
