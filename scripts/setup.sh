@@ -70,14 +70,16 @@ need_model() {
 need_llama() {
     [[ -z ${LLAMA_PREFIX:-} ]] || return 0
     need_packages libclang-dev
-    # The build is for this CPU alone, and a cache may be shared with or moved to another.
-    local cpu
-    cpu=$(rustc --print cfg -C target-cpu=native | cksum | cut -d' ' -f1)
+    # The build is for this CPU alone, and a cache may be shared with or moved to another. Cargo
+    # does not see a change of CMake's settings either.
+    local key settings=$PWD/tools/llama/without-amx.cmake
+    key=$(rustc --print cfg -C target-cpu=native | cat - "$settings" | cksum | cut -d' ' -f1)
     local feature=${1#cpu}
-    local folder=$cache/llama-$cpu${feature:+-$feature}
+    local folder=$cache/llama-$key${feature:+-$feature}
     [[ -d $folder ]] || say "building llama.cpp for $1, once; it takes a few minutes"
-    LLAMA_PREFIX=$(RUSTFLAGS="-C target-cpu=native" cargo run --quiet --release --locked \
-        --manifest-path tools/llama/Cargo.toml --features "$feature" --target-dir "$folder")
+    LLAMA_PREFIX=$(RUSTFLAGS="-C target-cpu=native" CMAKE_PROJECT_ggml_INCLUDE=$settings \
+        cargo run --quiet --release --locked --manifest-path tools/llama/Cargo.toml \
+        --features "$feature" --target-dir "$folder")
     export LLAMA_PREFIX
 }
 
