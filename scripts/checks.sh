@@ -57,31 +57,13 @@ run_ctest() {
     ctest --test-dir "$build" --output-on-failure --parallel "$(getconf _NPROCESSORS_ONLN)" "$@"
 }
 
-background_jobs=()
-
-# in_background NAME COMMAND uses the cores that the other steps leave idle as they download or link.
-in_background() {
-    mkdir -p "$build"
-    "$2" >"$build/$1.log" 2>&1 &
-    background_jobs+=("$1:$!")
-}
-
-finish_background() {
-    local job name status
-    for job in "${background_jobs[@]}"; do
-        name=${job%:*} status=0
-        wait "${job#*:}" || status=$?
-        cat "$build/$name.log"
-        ((status == 0)) || fail "the $name tests failed"
-    done
-}
-
 test_everything() {
     start_emulated_tests
     need_vulkan
     lint
     need_packages graphviz
     "$venv/bin/python" -m unittest discover --quiet -s tools/model
+    "$venv/bin/python" -m unittest discover --quiet -s tests/scripts
     need_test_programs
     need_real_rows
     run_ctest -LE gpu
@@ -92,7 +74,7 @@ test_everything() {
     cargo test --quiet --locked -p logitkit -p logitkit-fuzz --features logitkit/ggml
     test_sanitized
     test_older_llama
-    finish_background
+    finish_background "${!background_jobs[@]}"
     say "all tests passed"
 }
 

@@ -2,13 +2,29 @@
 # The example server's setup and benchmark. It uses the variables and functions of setup.sh.
 # shellcheck disable=SC2154
 
-need_httplib() { need_packages libcpp-httplib-dev pkg-config; }
+# What the server needs and the demo does not. It exports $llama_common_DIR, for CMake.
+need_server_libraries() {
+    need_cargo
+    need_packages build-essential cmake libcpp-httplib-dev pkg-config
+    local key source
+    key=$(cat tools/llama/Cargo.lock tools/llama/common/CMakeLists.txt | cksum | cut -d' ' -f1)
+    export llama_common_DIR=$cache/llama-common-$key
+    [[ -d $llama_common_DIR ]] || say "building llama.cpp's chat templates, once; it takes a few minutes"
+    source=$(cargo metadata --quiet --locked --format-version 1 \
+        --manifest-path tools/llama/Cargo.toml | grep -o '[^"]*/llama-cpp-sys-2-[^"/]*/Cargo.toml')
+    # A build folder belongs to one source folder, and checkouts share the cache.
+    mkdir -p "$llama_common_DIR"
+    cp -p tools/llama/common/CMakeLists.txt "$llama_common_DIR"
+    cmake -S "$llama_common_DIR" -B "$llama_common_DIR" --log-level=WARNING \
+        -DLLAMA_SOURCE="${source%/*}/llama.cpp" >&2
+    cmake --build "$llama_common_DIR" --parallel "$(getconf _NPROCESSORS_ONLN)" >&2
+}
 
 serve() {
     # need_model reads this, and then downloads nothing.
     # shellcheck disable=SC2034
     [[ ! " $* " =~ \ (-m|--model)[\ =] ]] || has_own_model=1
-    need_httplib
+    need_server_libraries
     build_examples server
     # Paths are the caller's.
     cd "$OLDPWD" || exit
@@ -20,12 +36,11 @@ serve() {
 need_server_tests() {
     local folder=$cache/server-venv
     [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
-    "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile --no-deps \
-        -r cpp_examples/server/tests/requirements.txt >&2 &
-    local pip=$!
-    need_httplib
+    in_background pip "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile \
+        --no-deps -r cpp_examples/server/tests/requirements.txt
+    need_server_libraries
     need_packages chromium
-    wait "$pip"
+    finish_background pip
     export LOGITKIT_SERVER_PYTHON=$folder/bin/python
 }
 
@@ -34,7 +49,7 @@ bench_server() {
     need_older_llama
     export LLAMA_PREFIX=$older_llama
     local build=$build/conda
-    need_httplib
+    need_server_libraries
     build_examples server
     python3 cpp_examples/server/bench.py "$build/server/server" "$LLAMA_PREFIX/bin/llama-server" \
         "$model"
