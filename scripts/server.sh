@@ -32,7 +32,7 @@ serve() {
     exec "$build/server/server" --model "$model" "$@"
 }
 
-# Exports $LOGITKIT_SERVER_PYTHON, with which ctest drives the server.
+# Exports $LOGITKIT_SERVER_PYTHON, with which ctest drives the server, and $LOGITKIT_PEER.
 need_server_tests() {
     local folder=$cache/server-venv
     [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
@@ -40,6 +40,10 @@ need_server_tests() {
         --no-deps -r cpp_examples/server/tests/requirements.txt
     need_server_libraries
     need_packages chromium
+    if can_have_older_llama; then
+        need_older_llama
+        export LOGITKIT_PEER=$older_llama/bin/llama-server
+    fi
     finish_background pip
     export LOGITKIT_SERVER_PYTHON=$folder/bin/python
 }

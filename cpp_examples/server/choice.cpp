@@ -26,10 +26,9 @@ ApiError explain(const lgk_step &step, const Request &request) {
 
 } // namespace
 
-Choice::Choice(std::shared_ptr<Job> job, size_t slot, const lgk::Vocab &vocab,
-               const lgk::Trie &trie)
+Choice::Choice(std::shared_ptr<Job> job, const lgk::Vocab &vocab, const lgk::Trie &trie)
     : job_(std::move(job)), request_(job_->request), vocab_(vocab), trie_(trie),
-      index_(job_->n_started++), slot_(slot), prompt_(request_.prompts[index_ / request_.n]),
+      index_(job_->n_started++), prompt_(request_.prompts[index_ / request_.n]),
       sequence_((is_first() ? *request_.sequence : *job_->fork).clone()) {
     if (is_first()) {
         job_->fork.reset();
@@ -37,8 +36,21 @@ Choice::Choice(std::shared_ptr<Job> job, size_t slot, const lgk::Vocab &vocab,
     }
     sequence_.reseed(request_.seed, index_ % request_.n);
     counts_.n_prompt = prompt().size();
-    if (request_.route == Route::completions && !request_.echo)
-        text_offset_ = std::count_if(prompt_.text.begin(), prompt_.text.end(), starts_character);
+}
+
+void Choice::start(size_t n_cached) {
+    since_ = Clock::now();
+    counts_.n_cached = n_cached;
+    report_progress(n_cached);
+}
+
+void Choice::report_progress(size_t n_processed) {
+    if (!request_.return_progress)
+        return;
+    Update progress = update("");
+    progress.n_processed = n_processed;
+    progress.counts.prompt_ms = Milliseconds(Clock::now() - since_).count();
+    job_->post(std::move(progress));
 }
 
 void Choice::begin(const lgk_rows &row) {
@@ -49,9 +61,8 @@ void Choice::begin(const lgk_rows &row) {
         job_->fork = sequence_.clone();
     if (request_.stream && request_.echo) {
         Update echo = update(prompt_.text);
-        if (request_.logprobs)
-            echo.logprobs = logprobs(0, prompt().size());
-        job_->post({std::move(echo)});
+        add_logprobs(echo, prompt().size());
+        job_->post(std::move(echo));
     }
     if (request_.route == Route::next_bytes)
         finish(next_bytes(trie_, row, request_.prefix));
@@ -65,8 +76,13 @@ size_t Choice::step(lgk::Span<int32_t> draft, const lgk_rows &rows) {
     const bool is_predicted =
         !draft.empty() && sequence_.draft_match().source == LGK_SOURCE_REFERENCE;
     const lgk_step step = sequence_.step(draft, rows);
-    for (size_t i = 0; i < step.n_tokens; i++)
+    for (size_t i = 0; i < step.n_tokens; i++) {
+        const int32_t token = step.tokens[i];
+        const bool is_shown = !request_.skip_special || vocab_.kind(token) == LGK_TOKEN_TEXT;
+        texts_.add_token(is_shown ? vocab_.bytes(token) : "");
         drafted_.push_back(i < step.n_accepted);
+    }
+    texts_.add_text(lgk::view(step.text));
     counts_.n_output += step.n_tokens;
     counts_.n_drafted += draft.size();
     counts_.n_accepted += step.n_accepted;
@@ -74,8 +90,13 @@ size_t Choice::step(lgk::Span<int32_t> draft, const lgk_rows &rows) {
     counts_.n_predicted_accepted += is_predicted ? step.n_accepted : 0;
     counts_.output_ms = Milliseconds(Clock::now() - since_).count();
 
-    if (request_.stream)
-        stream(step);
+    if (request_.stream) {
+        // Front ends read one token from an event.
+        std::vector<Update> updates;
+        for (std::string &text : texts_.take(step.finish != LGK_FINISH_NONE))
+            updates.push_back(take_tokens({std::move(text)}));
+        job_->post(std::move(updates));
+    }
     // Drafted tokens before a failure are sent first, as they would have been without a draft.
     if (step.finish == LGK_FINISH_ERROR)
         throw explain(step, request_);
@@ -94,53 +115,36 @@ Update Choice::update(std::string text) const {
     return update;
 }
 
-Json Choice::logprobs(size_t start, size_t end) const {
-    lgk_json_params params = *request_.logprobs;
-    params.text_offset = text_offset_;
-    return Json::raw(sequence_.logprobs().json(vocab_.get(), params, start, end));
+Update Choice::take_tokens(std::vector<std::string> texts) {
+    Update next = update("");
+    const lgk_sampler_state state = sequence_.state();
+    for (const std::string &text : texts) {
+        next.text += text;
+        next.tokens.push_back(state.tokens[state.n_prompt + n_tokens_sent_]);
+        next.drafted.push_back(drafted_[n_tokens_sent_++]);
+    }
+    next.counts.n_output = n_tokens_sent_;
+    const bool has_echo = request_.echo && !request_.stream;
+    if (has_echo)
+        next.text.insert(0, prompt_.text);
+    add_logprobs(next, (has_echo ? prompt().size() : 0) + texts.size());
+    next.token_texts = std::move(texts);
+    return next;
 }
 
-// Front ends read one token from an event, so a step's text is shared out among its tokens.
-void Choice::stream(const lgk_step &step) {
-    std::vector<Update> updates;
-    std::string_view text = lgk::view(step.text);
-    for (size_t i = 0; i < step.n_tokens; i++) {
-        const int32_t token = step.tokens[i];
-        const size_t n_after = step.n_tokens - i - 1;
-        if (!request_.skip_special || vocab_.kind(token) == LGK_TOKEN_TEXT)
-            n_held_ += vocab_.bytes(token).size();
-        size_t length = n_after ? std::min(n_held_, text.size()) : text.size();
-        while (length < text.size() && !starts_character(text[length]))
-            length--;
-        n_held_ -= std::min(n_held_, length);
-
-        Update &next = updates.emplace_back(update(std::string(text.substr(0, length))));
-        text.remove_prefix(length);
-        next.tokens = {token};
-        next.drafted = {i < step.n_accepted};
-        next.counts.n_output -= n_after;
-        if (request_.logprobs)
-            next.logprobs = logprobs(step.first_position + i, step.first_position + i + 1);
-    }
-    job_->post(std::move(updates));
+void Choice::add_logprobs(Update &update, size_t n_positions) {
+    const size_t start = std::exchange(n_positions_sent_, n_positions_sent_ + n_positions);
+    if (request_.logprobs)
+        update.logprobs.emplace().extend(sequence_.logprobs(), start, n_positions_sent_);
 }
 
 void Choice::finish(std::optional<Json> next_bytes) {
     const lgk_sampler_state state = sequence_.state();
-    std::vector<Update> updates{update("")};
-    Update &last = updates.back();
-    if (!request_.stream) {
-        last.text = (request_.echo ? prompt_.text : "") + std::string(sequence_.text());
-        last.tokens.assign(state.tokens + state.n_prompt,
-                           state.tokens + state.n_prompt + state.n_output);
-        last.drafted = std::move(drafted_);
-        if (request_.logprobs)
-            last.logprobs = logprobs(0, LGK_END);
-    }
+    Update last = request_.stream ? update("") : take_tokens(texts_.take(true));
     last.finish = state.finish;
     last.stop_index = state.stop_index;
     last.seed = state.seed;
     last.next_bytes = std::move(next_bytes);
     is_finished_ = true;
-    job_->post(std::move(updates));
+    job_->post(std::move(last));
 }

@@ -1,28 +1,34 @@
-// One choice of a request while it has a slot. It takes rows of logits, and posts updates.
+// One choice of a request from when it starts. It takes rows of logits, and posts updates.
 #pragma once
 
 #include "job.hpp"
+#include "token_texts.hpp"
 
 #include <chrono>
 
 class Choice {
 public:
     // Starts the job's next choice.
-    Choice(std::shared_ptr<Job> job, size_t slot, const lgk::Vocab &vocab, const lgk::Trie &trie);
+    Choice(std::shared_ptr<Job> job, const lgk::Vocab &vocab, const lgk::Trie &trie);
 
     Job &job() const { return *job_; }
     size_t slot() const { return slot_; }
+    void move_to(size_t slot) { slot_ = slot; }
     const Tokens &prompt() const { return prompt_.tokens; }
     lgk::Sequence &sequence() { return sequence_; }
     // The model has not seen it yet.
     int32_t last_token() const { return last_token_; }
 
+    // Of its prompt's choices. The others are clones of it.
+    bool is_first() const { return index_ % request_.n == 0; }
     bool is_generating() const { return is_generating_; }
     bool is_over() const { return is_finished_ || job_->is_over(); }
     // Whether it needs a row for every token of the prompt.
     bool scores_prompt() const { return is_first() && request_.echo && request_.logprobs; }
 
-    void set_cached(size_t n_tokens) { counts_.n_cached = n_tokens; }
+    // Starts the prompt, of which the slot holds the first `n_cached` tokens.
+    void start(size_t n_cached);
+    void report_progress(size_t n_processed);
     void record_prompt(const lgk_rows &rows) { sequence_.record_prompt(rows); }
     // Takes the row of the prompt's last token.
     void begin(const lgk_rows &row);
@@ -32,26 +38,27 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    bool is_first() const { return index_ % request_.n == 0; }
     Update update(std::string text) const;
-    Json logprobs(size_t start, size_t end) const;
-    void stream(const lgk_step &step);
+    // With the next tokens of the output, whose texts these are.
+    Update take_tokens(std::vector<std::string> texts);
+    void add_logprobs(Update &update, size_t n_positions);
     void finish(std::optional<Json> next_bytes = std::nullopt);
 
     std::shared_ptr<Job> job_;
     const Request &request_;
     const lgk::Vocab &vocab_;
     const lgk::Trie &trie_;
-    const size_t index_, slot_;
+    const size_t index_;
+    size_t slot_ = 0;
     const Prompt &prompt_;
     lgk::Sequence sequence_;
-    size_t text_offset_ = 0;
 
     bool is_generating_ = false, is_finished_ = false;
     int32_t last_token_ = 0;
     std::vector<bool> drafted_;
-    // The bytes of streamed tokens that the text has yet to show.
-    size_t n_held_ = 0;
+    TokenTexts texts_;
+    // The tokens of output, and the positions of logprobs, that updates have had.
+    size_t n_tokens_sent_ = 0, n_positions_sent_ = 0;
     Counts counts_;
-    Clock::time_point since_ = Clock::now();
+    Clock::time_point since_;
 };

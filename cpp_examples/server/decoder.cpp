@@ -30,13 +30,20 @@ Decoder::Decoder(const Model &model, const Flags &flags)
     // With one pool of cells, slots can share a prefix, and drafts of unequal lengths still make
     // one pass over the weights. It has room for every slot to be full, and for a whole batch.
     params.kv_unified = true;
+    params.swa_full = false;
     params.n_batch = params.n_ubatch = 512;
     params.n_ctx = std::max<size_t>(context_size_ * n_slots(), params.n_batch);
     params.n_seq_max = n_slots();
     params.n_threads = params.n_threads_batch = flags.threads;
-    params.type_k = flags.cache_type_k;
-    params.type_v = flags.cache_type_v;
-    params.flash_attn_type = flags.flash_attention;
+    // Any step in f16 makes rounding depend on the batch a thousand times more, and llama.cpp's
+    // flash attention has such steps.
+    const ggml_type usual = model.has_f32_weights() ? GGML_TYPE_F32 : GGML_TYPE_F16;
+    params.type_k = flags.cache_type_k.value_or(usual);
+    params.type_v = flags.cache_type_v.value_or(usual);
+    const bool is_f32 = params.type_k == GGML_TYPE_F32 && params.type_v == GGML_TYPE_F32;
+    params.flash_attn_type = is_f32 && flags.flash_attention == LLAMA_FLASH_ATTN_TYPE_AUTO
+                                 ? LLAMA_FLASH_ATTN_TYPE_DISABLED
+                                 : flags.flash_attention;
     std::vector<llama_sampler_seq_config> samplers;
     if (wants_summaries(flags)) {
         max_rows_ = lgk::BackendSampler::allow_rows(params, max_reduced_rows);
@@ -137,25 +144,30 @@ void Decoder::log_traffic() {
                      n_rows, reducers_[0].is_on_host() ? "host" : "device", n_fetched, n_bytes);
 }
 
-size_t Decoder::reusable(size_t slot, const Tokens &prompt) const {
-    const Tokens &held = cached_[slot];
+size_t Decoder::reusable(const Tokens &held, lgk::Span<int32_t> wanted) const {
     const size_t n_same =
-        std::mismatch(held.begin(), held.end(), prompt.begin(), prompt.end() - 1).first -
-        held.begin();
-    if (n_same == held.size())
-        return n_same;
-    // With a sliding window, the cells that an earlier position attends to may be gone.
-    const int window = llama_model_n_swa(model_.get());
-    const int first_needed = window > 0 ? std::max(0, static_cast<int>(n_same) - window) : 0;
-    return can_roll_back_ && llama_memory_seq_pos_min(memory(), slot) <= first_needed ? n_same : 0;
+        std::mismatch(held.begin(), held.end(), wanted.begin(), wanted.end()).first - held.begin();
+    const bool is_whole = keeps_every_token() || (can_roll_back_ && held.size() <= window());
+    return is_whole || n_same == held.size() ? n_same : 0;
 }
 
-void Decoder::reuse(size_t slot, size_t source, size_t n_tokens) {
-    if (slot == source || n_tokens == 0)
-        return keep(slot, n_tokens);
-    keep(slot, 0);
+Decoder::State Decoder::save(size_t slot) const {
+    State state{cached_[slot], {}};
+    state.bytes.resize(llama_state_seq_get_size(context_.get(), slot));
+    if (!llama_state_seq_get_data(context_.get(), state.bytes.data(), state.bytes.size(), slot))
+        throw std::runtime_error("the KV cache could not be saved");
+    return state;
+}
+
+void Decoder::share(size_t slot, size_t source, size_t n_tokens) {
     llama_memory_seq_cp(memory(), source, slot, 0, n_tokens);
     cached_[slot].assign(cached_[source].begin(), cached_[source].begin() + n_tokens);
+}
+
+void Decoder::restore(size_t slot, const State &state) {
+    if (!llama_state_seq_set_data(context_.get(), state.bytes.data(), state.bytes.size(), slot))
+        throw std::runtime_error("the KV cache could not be restored");
+    cached_[slot] = state.tokens;
 }
 
 void Decoder::keep(size_t slot, size_t n_tokens) {

@@ -10,12 +10,20 @@
 
 class Decoder {
 public:
+    // What a slot held, in the host's memory.
+    struct State {
+        Tokens tokens;
+        std::vector<uint8_t> bytes;
+    };
+
     Decoder(const Model &model, const Flags &flags);
 
     size_t n_slots() const { return cached_.size(); }
     size_t context_size() const { return context_size_; }
     // Recurrent models cannot forget their last tokens, so a rejected draft would stay in them.
     bool can_roll_back() const { return can_roll_back_; }
+    // A sliding window also forgets, so it can go back only as far as a draft reaches.
+    bool keeps_every_token() const { return can_roll_back_ && window() == 0; }
 
     // How many more tokens the batch takes.
     size_t room() const { return capacity_ - tokens_.size(); }
@@ -37,10 +45,12 @@ public:
 
     // The tokens that a slot holds, with those in the batch.
     const Tokens &cached(size_t slot) const { return cached_[slot]; }
-    // How many of a prompt's tokens a slot could supply. The last is always left, for its row.
-    size_t reusable(size_t slot, const Tokens &prompt) const;
-    // Makes `slot` hold just the first `n_tokens` of `source`, which may be the same slot.
-    void reuse(size_t slot, size_t source, size_t n_tokens);
+    // How many of `wanted` a slot or a state that holds `held` could be cut back to.
+    size_t reusable(const Tokens &held, lgk::Span<int32_t> wanted) const;
+    State save(size_t slot) const;
+    // For these two, `slot` must be empty. This one needs `keeps_every_token`, and copies nothing.
+    void share(size_t slot, size_t source, size_t n_tokens);
+    void restore(size_t slot, const State &state);
     void keep(size_t slot, size_t n_tokens);
     // Empties the batch and every slot.
     void reset();
@@ -48,6 +58,7 @@ public:
 private:
     void add(size_t slot, lgk::Span<int32_t> tokens, size_t n_rows);
     void clear_batch();
+    size_t window() const { return llama_model_n_swa(model_.get()); }
     llama_memory_t memory() const { return llama_get_memory(context_.get()); }
 
     const Model &model_;

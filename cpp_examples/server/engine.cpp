@@ -29,15 +29,22 @@ void on_behalf_of(Job &job, Work work) {
 } // namespace
 
 Engine::Engine(const Model &model, const Flags &flags)
-    : decoder_(model, flags), trie_(model.vocab()), service_{model, decoder_.context_size(),
-                                                             lgk::draft_params(flags.draft)},
-      slots_(decoder_.n_slots()), max_jobs_(flags.parallel + flags.max_queue) {
+    : decoder_(model, flags), trie_(model.vocab()),
+      scopes_(flags.draft == LGK_DRAFT_ADAPTIVE && decoder_.can_roll_back()),
+      service_{model,   model.chat_template(),   model.sampling_defaults(),
+               scopes_, decoder_.context_size(), lgk::draft_params(flags.draft)},
+      max_jobs_(flags.parallel + flags.max_queue) {
     if (flags.draft != LGK_DRAFT_OFF && !decoder_.can_roll_back()) {
         std::fputs("this model's KV cache cannot be rolled back, so drafting is off\n", stderr);
         service_.draft = lgk::draft_params(LGK_DRAFT_OFF);
     } else if (flags.draft == LGK_DRAFT_ADAPTIVE) {
-        service_.draft.memory = memory_.get();
         service_.draft.cost_curve = curve_.get();
+    }
+    try {
+        default_settings(service_);
+    } catch (const ApiError &error) {
+        std::fprintf(stderr, "the model's own sampling settings are not used: %s\n", error.what());
+        service_.model_defaults = Field::parse("{}");
     }
 }
 
@@ -62,9 +69,7 @@ void Engine::stop() {
 
 void Engine::run() {
     while (wait_for_work()) {
-        while (const std::shared_ptr<Job> job = next_job())
-            on_behalf_of(*job, [&] { start(job); });
-        n_running_ = running_.size();
+        assign_slots();
         try {
             step();
         } catch (const std::exception &error) {
@@ -79,8 +84,7 @@ void Engine::run() {
 }
 
 bool Engine::wait_for_work() {
-    running_.remove_if([](const Choice &choice) { return choice.is_over(); });
-    forget_private();
+    release_slots();
     n_running_ = running_.size();
     std::unique_lock lock(mutex_);
     jobs_.remove_if(is_over);
@@ -95,68 +99,112 @@ bool Engine::wait_for_work() {
 // others would wait for that batch and end a step later, which costs far more than this wait.
 void Engine::gather(std::unique_lock<std::mutex> &lock) {
     const auto gap = std::min(last_step_time_ / 32, max_gap);
-    for (size_t n_seen = 0; n_seen < jobs_.size() && jobs_.size() < slots_.size();) {
+    for (size_t n_seen = 0; n_seen < jobs_.size() && jobs_.size() < decoder_.n_slots();) {
         n_seen = jobs_.size();
         changed_.wait_for(lock, gap, [&] { return is_stopping_ || jobs_.size() > n_seen; });
     }
 }
 
-// No other job may reuse these cells, and attention runs over every cell up to the last in use.
-void Engine::forget_private() {
-    for (size_t i = 0; i < slots_.size(); i++) {
-        if (!slots_[i].is_private || is_busy(i))
-            continue;
-        if (const auto job = slots_[i].last_job.lock(); !job || job->is_over()) {
-            decoder_.keep(i, 0);
-            slots_[i] = {};
-        }
+void Engine::release_slots() {
+    running_.remove_if([&](const Choice &choice) {
+        if (!choice.is_over())
+            return false;
+        Job &job = choice.job();
+        job.n_running--;
+        // Attention runs over every cell up to the last in use, so those of no further use go.
+        const bool has_more = !job.is_over() && job.n_started < job.request.n_choices();
+        cache_.release(choice.slot(), job.request.shares_scope || has_more);
+        return true;
+    });
+    paused_.remove_if([](const Paused &paused) { return paused.choice.is_over(); });
+    cache_.forget_expired();
+}
+
+// A job with many choices takes the slots that are free, and gives way to one that has none.
+void Engine::assign_slots() {
+    while (const std::shared_ptr<Job> job = next_job()) {
+        if (running_.size() == decoder_.n_slots() && (job->n_running > 0 || !pause_a_choice()))
+            break;
+        on_behalf_of(*job, [&] { start(job); });
+        // Jobs take turns.
+        const std::lock_guard lock(mutex_);
+        if (const auto place = std::find(jobs_.begin(), jobs_.end(), job); place != jobs_.end())
+            jobs_.splice(jobs_.end(), jobs_, place);
     }
+    n_running_ = running_.size();
 }
 
-bool Engine::is_busy(size_t slot) const {
-    return std::any_of(running_.begin(), running_.end(),
-                       [&](const Choice &choice) { return choice.slot() == slot; });
-}
-
-// Jobs take turns, so that one with many choices does not hold up the others.
+// Of those that want a slot, the first in the queue that has the fewest.
 std::shared_ptr<Job> Engine::next_job() {
-    const auto can_start = [](const std::shared_ptr<Job> &job) {
-        return !job->is_over() && job->n_started < job->request.n_choices() &&
-               (job->n_started % job->request.n == 0 || job->fork);
-    };
+    std::shared_ptr<Job> next;
     const std::lock_guard lock(mutex_);
-    const auto found = std::find_if(jobs_.begin(), jobs_.end(), can_start);
-    if (running_.size() == slots_.size() || found == jobs_.end())
-        return nullptr;
-    jobs_.splice(jobs_.end(), jobs_, found);
-    return jobs_.back();
+    for (const std::shared_ptr<Job> &job : jobs_) {
+        const bool can_start = job->n_started < job->request.n_choices() &&
+                               (job->n_started % job->request.n == 0 || job->fork);
+        if (!job->is_over() && (can_start || job->n_paused > 0) &&
+            (!next || job->n_running < next->n_running))
+            next = job;
+    }
+    return next;
+}
+
+// Returns whether any job had a slot to spare.
+bool Engine::pause_a_choice() {
+    const auto last = std::max_element(running_.rbegin(), running_.rend(), [](auto &a, auto &b) {
+        return a.job().n_running < b.job().n_running;
+    });
+    Job &job = last->job();
+    if (job.n_running < 2)
+        return false;
+    const size_t slot = last->slot();
+    on_behalf_of(job, [&] {
+        Decoder::State state = decoder_.save(slot);
+        paused_.push_back({std::move(*last), std::move(state)});
+        job.n_paused++;
+    });
+    job.n_running--;
+    running_.erase(std::next(last).base());
+    cache_.release(slot, false);
+    return true;
 }
 
 void Engine::start(const std::shared_ptr<Job> &job) {
-    const Request &request = job->request;
-    const Tokens &prompt = request.prompts[job->n_started / request.n].tokens;
-    const bool is_clone = job->n_started % request.n != 0;
-    // A prompt that is to be scored needs all its rows.
-    const bool may_reuse = request.cache_prompt && !(request.echo && request.logprobs);
-
-    std::optional<size_t> slot;
-    size_t source = 0, n_reused = 0;
-    for (size_t i = 0; i < slots_.size(); i++) {
-        if (!is_busy(i) && (!slot || slots_[i].last_start < slots_[*slot].last_start))
-            slot = i;
-        const bool is_own = is_clone && slots_[i].last_job.lock() == job;
-        const bool is_shared = may_reuse && !slots_[i].is_private;
-        const size_t n_tokens = is_shared || is_own ? decoder_.reusable(i, prompt) : 0;
-        if (n_tokens > n_reused || (n_tokens == n_reused && is_busy(source)))
-            source = i, n_reused = n_tokens;
+    const std::shared_ptr<Scope> &scope = job->request.scope;
+    if (job->n_paused > 0) {
+        const auto is_own = [&](const Paused &paused) { return &paused.choice.job() == job.get(); };
+        const auto paused = std::find_if(paused_.begin(), paused_.end(), is_own);
+        paused->choice.move_to(cache_.acquire(scope, paused->state));
+        running_.push_back(std::move(paused->choice));
+        paused_.erase(paused);
+        job->n_paused--;
+        job->n_running++;
+    } else {
+        const bool is_new = job->n_started == 0;
+        Choice choice(job, service_.tokenizer.vocab(), trie_);
+        // A prompt that is to be scored needs all its rows.
+        const Tokens none;
+        choice.move_to(
+            cache_.acquire(scope, choice.scores_prompt() ? none : choice.prompt(), is_new));
+        running_.push_back(std::move(choice));
+        job->n_running++;
+        Choice &started = running_.back();
+        const size_t n_cached = decoder_.cached(started.slot()).size();
+        started.start(n_cached);
+        if (n_cached > checkpoint(started) && checkpoint(started) > 0 &&
+            !decoder_.keeps_every_token())
+            cache_.save(started.slot());
     }
-    // Go on in the source's slot, unless that would cost it most of what it holds.
-    if (!is_busy(source) && 2 * n_reused > decoder_.cached(source).size())
-        slot = source;
+}
 
-    decoder_.reuse(*slot, source, n_reused);
-    slots_[*slot] = {job, request.cache_prompt ? ++n_starts_ : 0, !request.cache_prompt};
-    running_.emplace_back(job, *slot, service_.tokenizer.vocab(), trie_).set_cached(n_reused);
+// Where a prompt that may come again is cut in two, or 0. Its end is then decoded in the same way
+// whether or not its start was cached, so the reply is the same. A model that forgets is saved
+// there, a few tokens early because the next turn's may differ.
+size_t Engine::checkpoint(const Choice &choice) const {
+    const Request &request = choice.job().request;
+    if (!choice.is_first() || !(request.shares_scope || request.n > 1))
+        return 0;
+    const size_t n_after = decoder_.keeps_every_token() ? 1 : 4;
+    return choice.prompt().size() - std::min(choice.prompt().size(), n_after);
 }
 
 void Engine::step() {
@@ -202,16 +250,30 @@ void Engine::add_drafts() {
 }
 
 void Engine::add_prompts() {
-    size_t n_scored = 0;
+    const auto n_left = [&](const Choice *choice) {
+        return choice->prompt().size() - decoder_.cached(choice->slot()).size();
+    };
+    std::vector<Choice *> waiting;
     for (Choice &choice : running_) {
-        if (choice.is_generating())
-            continue;
+        if (!choice.is_generating())
+            waiting.push_back(&choice);
+    }
+    // Each gets an equal share of the batch, and leaves what it does not need to the longer ones.
+    std::stable_sort(waiting.begin(), waiting.end(),
+                     [&](const Choice *a, const Choice *b) { return n_left(a) < n_left(b); });
+    size_t n_scored = 0;
+    for (size_t i = 0; i < waiting.size(); i++) {
+        Choice &choice = *waiting[i];
+        const size_t n_sharing = waiting.size() - i;
+        const auto share = [&](size_t room) { return (room + n_sharing - 1) / n_sharing; };
         const size_t n_done = decoder_.cached(choice.slot()).size();
-        const size_t n_left = choice.prompt().size() - n_done;
-        size_t n_tokens = std::min(n_left, decoder_.room()), n_rows = n_tokens == n_left;
+        const size_t end =
+            n_done < checkpoint(choice) ? checkpoint(choice) : choice.prompt().size();
+        size_t n_tokens = std::min(end - n_done, share(decoder_.room()));
+        size_t n_rows = n_tokens == n_left(&choice);
         if (choice.scores_prompt()) {
             n_rows = n_tokens =
-                std::min({n_tokens, max_scored_rows - n_scored, decoder_.max_rows()});
+                std::min({n_tokens, share(max_scored_rows - n_scored), decoder_.max_rows()});
             n_scored += n_rows;
         }
         if (n_tokens == 0)
@@ -228,6 +290,10 @@ void Engine::read_rows(const Part &part) {
         return decoder_.keep(choice.slot(), choice.step(part.draft, rows));
     if (choice.scores_prompt())
         choice.record_prompt(rows);
-    if (decoder_.cached(choice.slot()).size() == choice.prompt().size())
+    const size_t n_done = decoder_.cached(choice.slot()).size();
+    choice.report_progress(n_done);
+    if (n_done == checkpoint(choice) && !decoder_.keeps_every_token())
+        cache_.save(choice.slot());
+    if (n_done == choice.prompt().size())
         choice.begin(lgk::slice(rows, rows.n_rows - 1, 1));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "choice.hpp"
-#include "decoder.hpp"
+#include "prompt_cache.hpp"
 
 #include <list>
 
@@ -29,12 +29,20 @@ private:
         lgk::Span<int32_t> draft;
     };
 
+    // A choice that has lent its slot to another job.
+    struct Paused {
+        Choice choice;
+        Decoder::State state;
+    };
+
     bool wait_for_work();
     void gather(std::unique_lock<std::mutex> &lock);
-    void forget_private();
-    bool is_busy(size_t slot) const;
+    void release_slots();
+    void assign_slots();
     std::shared_ptr<Job> next_job();
+    bool pause_a_choice();
     void start(const std::shared_ptr<Job> &job);
+    size_t checkpoint(const Choice &choice) const;
     void step();
     void add_drafts();
     void add_prompts();
@@ -42,22 +50,15 @@ private:
 
     Decoder decoder_;
     const lgk::Trie trie_;
-    lgk::DraftMemory memory_{32 << 20};
+    Scopes scopes_;
     lgk::CostCurve curve_;
     Service service_;
 
     // Only `run` uses these.
-    struct Slot {
-        std::weak_ptr<Job> last_job;
-        // The lowest is the first to be overwritten.
-        size_t last_start = 0;
-        // What it holds is for `last_job` alone.
-        bool is_private = false;
-    };
-    std::vector<Slot> slots_;
-    size_t n_starts_ = 0;
+    PromptCache cache_{decoder_};
     // Oldest first.
     std::list<Choice> running_;
+    std::list<Paused> paused_;
     std::vector<Part> parts_;
     lgk::Drafts drafts_;
     std::chrono::steady_clock::duration last_step_time_{};

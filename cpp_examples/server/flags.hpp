@@ -6,10 +6,14 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 struct Flags {
     std::string model, alias, chat_template;
-    std::string host = "127.0.0.1", api_key, allow_origin;
+    std::string host = "127.0.0.1";
+    // The last two are in lower case.
+    std::vector<std::string> api_keys, allow_origins, allow_hosts;
+    bool single_user = false;
     int port = 8080;
     int parallel = 4, max_queue = 64;
     // For each slot. 0 is the model's own.
@@ -19,12 +23,15 @@ struct Flags {
     // Whether rows are reduced where they lie. By default they are on a GPU.
     std::optional<bool> summaries;
     lgk_draft_strategy draft = LGK_DRAFT_ADAPTIVE;
-    ggml_type cache_type_k = GGML_TYPE_F16, cache_type_v = GGML_TYPE_F16;
+    std::optional<ggml_type> cache_type_k, cache_type_v;
     llama_flash_attn_type flash_attention = LLAMA_FLASH_ATTN_TYPE_AUTO;
     bool help = false;
 };
 
 extern const char *const usage;
+
+// A host's name or address alone.
+std::string without_port(const std::string &host);
 
 // Throws std::invalid_argument.
 Flags parse_flags(int argc, char **argv);

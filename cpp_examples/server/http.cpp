@@ -132,6 +132,16 @@ int HttpServer::open(const std::string &host, int port) {
     return bound;
 }
 
+bool HttpServer::listens_on_loopback() const {
+    sockaddr_storage bound{};
+    socklen_t size = sizeof bound;
+    char address[NI_MAXHOST] = "";
+    getsockname(svr_sock_, reinterpret_cast<sockaddr *>(&bound), &size);
+    getnameinfo(reinterpret_cast<sockaddr *>(&bound), size, address, sizeof address, nullptr, 0,
+                NI_NUMERICHOST);
+    return std::regex_match(address, std::regex(R"(::1|(::ffff:)?127\..*)"));
+}
+
 void HttpServer::serve(size_t max_connections, int stop_fd, const std::function<void()> &on_stop) {
     std::list<std::future<void>> connections;
     for (pollfd fds[] = {{stop_fd, POLLIN, 0}, {svr_sock_, POLLIN, 0}}; !fds[0].revents;) {

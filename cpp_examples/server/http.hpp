@@ -9,6 +9,7 @@ class HttpServer : public httplib::Server {
 public:
     // Returns the port. From here on, connections wait until `serve`.
     int open(const std::string &host, int port);
+    bool listens_on_loopback() const;
 
     // Serves until `stop_fd` is readable. Then it calls `on_stop`, which must make the handlers
     // return, and waits for them. Each connection has a thread, and carries one request.

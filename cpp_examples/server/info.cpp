@@ -1,7 +1,5 @@
 #include "info.hpp"
 
-#include "request/sampling.hpp"
-
 #include <ctime>
 
 namespace {
@@ -13,7 +11,7 @@ Json spelling(const Model &model, llama_token token) {
 } // namespace
 
 Json props(const Model &model, const Service &service, const Flags &flags) {
-    const Json params = describe(default_sampling(Dialect::llama_cpp));
+    const Json params = default_settings(service);
     return Json::object({
         {"default_generation_settings",
          Json::object({{"n_ctx", service.context_size}, {"params", params}})},
@@ -21,7 +19,7 @@ Json props(const Model &model, const Service &service, const Flags &flags) {
         {"model_alias", flags.alias},
         {"model_path", flags.model},
         {"modalities", Json::object({{"vision", false}, {"audio", false}})},
-        {"chat_template", model.chat_template()},
+        {"chat_template", model.chat_template().source},
         {"bos_token", spelling(model, llama_vocab_bos(model.llama_tokens()))},
         {"eos_token", spelling(model, llama_vocab_eos(model.llama_tokens()))},
         {"drafting", service.draft.strategy != LGK_DRAFT_OFF},
@@ -52,6 +50,6 @@ Json tokenizer_info(const Model &model, const Service &service) {
         {"add_bos_token", llama_vocab_get_add_bos(tokens)},
         {"vocab_size", model.vocab().size()},
         {"model_max_length", service.context_size},
-        {"chat_template", model.chat_template()},
+        {"chat_template", model.chat_template().source},
     });
 }

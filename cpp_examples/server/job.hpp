@@ -16,15 +16,19 @@ struct Counts {
     double prompt_ms = 0, output_ms = 0;
 };
 
-// One token of a stream, its echo or its end; or else a whole choice.
+// One token of a stream, its progress, its echo or its end; or else a whole choice.
 struct Update {
     size_t index = 0, slot = 0;
     std::string text;
     Tokens tokens;
-    // For each token, whether it came from a draft.
+    // For each token, its part of the text, and whether it came from a draft.
+    std::vector<std::string> token_texts;
     std::vector<bool> drafted;
-    std::optional<Json> logprobs;
+    // Any echo's positions, and the tokens'. Their JSON can take seconds, so it is written later.
+    std::optional<lgk::Logprobs> logprobs;
     Counts counts;
+    // In a report of progress, how much of the prompt has been decoded.
+    std::optional<size_t> n_processed;
 
     // The rest is for a choice's last update.
     lgk_finish finish = LGK_FINISH_NONE;
@@ -39,9 +43,9 @@ public:
 
     const Request request;
 
-    // These two are the engine's alone. Choices start in order, and those after a prompt's first
+    // These are the engine's alone. Choices start in order, and those after a prompt's first
     // are clones of `fork`: the first as it was when its prompt had been read.
-    size_t n_started = 0;
+    size_t n_started = 0, n_running = 0, n_paused = 0;
     std::optional<lgk::Sequence> fork;
 
     // Finished, failed or cancelled: the engine has nothing more to do for it.
@@ -56,6 +60,12 @@ public:
             is_over_ = true;
         std::move(updates.begin(), updates.end(), std::back_inserter(updates_));
         changed_.notify_one();
+    }
+
+    void post(Update update) {
+        std::vector<Update> updates;
+        updates.push_back(std::move(update));
+        post(std::move(updates));
     }
 
     void fail(const ApiError &error) {

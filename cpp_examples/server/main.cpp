@@ -41,6 +41,10 @@ void serve(const Flags &flags) {
     const bool is_ipv6 = flags.host.find(':') != std::string::npos;
     const std::string host = is_ipv6 ? "[" + flags.host + "]" : flags.host;
     std::printf("listening on http://%s:%d\n", host.c_str(), port);
+    std::puts(flags.single_user
+                  ? "--single-user: all clients share the prompt cache and the draft memory"
+                  : "requests reuse prompts and drafts only under one API key or cache_salt; "
+                    "--single-user lets all of them");
     std::fflush(stdout);
     // There are spare connections, so that /health and refusals are quick when the queue is full.
     const size_t max_connections = flags.parallel + flags.max_queue + 256;

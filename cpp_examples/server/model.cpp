@@ -1,5 +1,7 @@
 #include "model.hpp"
 
+#include "llama_chat.hpp"
+
 #include <logitkit_llama.hpp>
 
 #include <future>
@@ -29,20 +31,6 @@ llama_model *load(const Flags &flags) {
     return model.release();
 }
 
-std::vector<std::string> find_special_texts(const llama_vocab *vocab) {
-    const int special =
-        LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN | LLAMA_TOKEN_ATTR_USER_DEFINED;
-    std::vector<std::string> texts;
-    for (llama_token id = 0; id < llama_vocab_n_tokens(vocab); id++) {
-        const char *text = llama_vocab_get_text(vocab, id);
-        if ((llama_vocab_get_attr(vocab, id) & special) && *text)
-            texts.emplace_back(text);
-    }
-    std::sort(texts.begin(), texts.end(),
-              [](const auto &a, const auto &b) { return a.size() > b.size(); });
-    return texts;
-}
-
 // Many of llama.cpp's tokenizers use std::regex, which recurses for each character of a word. One
 // long word would overflow a thread's stack, so long text gets a thread with a stack to match.
 template <class Encode>
@@ -70,11 +58,34 @@ Tokens with_stack_for(std::string_view text, Encode encode) {
 
 Model::Model(const Flags &flags)
     : model_(load(flags)), vocab_(lgk::vocab_from(llama_tokens())),
-      special_texts_(find_special_texts(llama_tokens())) {
-    const char *own = llama_model_chat_template(get(), nullptr);
-    chat_template_ = !flags.chat_template.empty() ? flags.chat_template : own ? own : "chatml";
-    if (!flags.chat_template.empty() && !Model::format_chat({{"user", ""}}, true))
-        throw std::runtime_error("llama.cpp has no chat template named " + flags.chat_template);
+      special_tokens_(special_tokens_of(get(), LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN |
+                                                   LLAMA_TOKEN_ATTR_USER_DEFINED)),
+      chat_template_(load_chat_template(get(), flags.chat_template)) {}
+
+Field Model::sampling_defaults() const {
+    static const std::pair<const char *, const char *> keys[] = {
+        {"sequence", "samplers"},
+        {"temp", "temperature"},
+        {"top_k", "top_k"},
+        {"top_p", "top_p"},
+        {"min_p", "min_p"},
+        {"xtc_probability", "xtc_probability"},
+        {"xtc_threshold", "xtc_threshold"},
+        {"penalty_last_n", "repeat_last_n"},
+        {"penalty_repeat", "repeat_penalty"},
+        {"mirostat", "mirostat"},
+        {"mirostat_tau", "mirostat_tau"},
+        {"mirostat_eta", "mirostat_eta"}};
+    Json options = Json::object();
+    for (const auto &[key, option] : keys) {
+        char value[512], *end;
+        const std::string name = std::string("general.sampling.") + key;
+        if (llama_model_meta_val_str(get(), name.c_str(), value, sizeof value) <= 0)
+            continue;
+        const double number = std::strtod(value, &end);
+        options.set(option, end != value && !*end ? Json(number) : Json(value));
+    }
+    return Field::parse(options.text());
 }
 
 Tokens Model::suppressed() const {
@@ -98,21 +109,4 @@ Tokens Model::encode(const std::string &text, bool add_special, bool parse_speci
 
 Tokens Model::encode_word(std::string_view word) const {
     return with_stack_for(word, [&] { return lgk::tokenizer_from(llama_tokens())(word); });
-}
-
-std::optional<std::string> Model::format_chat(const std::vector<Message> &messages,
-                                              bool start_reply) const {
-    std::vector<llama_chat_message> chat;
-    for (const Message &message : messages)
-        chat.push_back({message.role.c_str(), message.content.c_str()});
-    const auto format_into = [&](char *text, size_t capacity) {
-        return llama_chat_apply_template(chat_template_.c_str(), chat.data(), chat.size(),
-                                         start_reply, text, capacity);
-    };
-    const int32_t length = format_into(nullptr, 0);
-    if (length < 0)
-        return std::nullopt;
-    std::string text(length, '\0');
-    format_into(text.data(), text.size());
-    return text;
 }

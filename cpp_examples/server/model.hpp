@@ -2,6 +2,8 @@
 #pragma once
 
 #include "flags.hpp"
+#include "request/chat_template.hpp"
+#include "request/json.hpp"
 #include "request/tokenizer.hpp"
 
 #include <llama-cpp.h>
@@ -12,19 +14,22 @@ public:
 
     llama_model *get() const { return model_.get(); }
     const llama_vocab *llama_tokens() const { return llama_model_get_vocab(get()); }
-    const std::string &chat_template() const { return chat_template_; }
+    const ChatTemplate &chat_template() const { return *chat_template_; }
+    bool has_f32_weights() const {
+        return llama_model_size(get()) == 4 * llama_model_n_params(get());
+    }
+    // The sampling settings in its file, as a request's options.
+    Field sampling_defaults() const;
 
     const lgk::Vocab &vocab() const override { return vocab_; }
-    const std::vector<std::string> &special_texts() const override { return special_texts_; }
+    const SpecialTokens &special_tokens() const override { return special_tokens_; }
     Tokens suppressed() const override;
     Tokens encode(const std::string &text, bool add_special, bool parse_special) const override;
     Tokens encode_word(std::string_view word) const override;
-    std::optional<std::string> format_chat(const std::vector<Message> &messages,
-                                           bool start_reply) const override;
 
 private:
     llama_model_ptr model_;
     lgk::Vocab vocab_;
-    std::vector<std::string> special_texts_;
-    std::string chat_template_;
+    SpecialTokens special_tokens_;
+    std::unique_ptr<ChatTemplate> chat_template_;
 };

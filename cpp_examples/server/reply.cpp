@@ -38,10 +38,18 @@ Json timings(const Counts &counts) {
     });
 }
 
+Json progress(const Update &update) {
+    return Json::object({{"total", update.counts.n_prompt},
+                         {"cache", update.counts.n_cached},
+                         {"processed", *update.n_processed},
+                         {"time_ms", static_cast<int64_t>(update.counts.prompt_ms)}});
+}
+
 } // namespace
 
 Json error_json(const ApiError &error) {
     const char *type = error.status == 401   ? "authentication_error"
+                       : error.status == 403 ? "permission_error"
                        : error.status == 503 ? "unavailable_error"
                        : error.status >= 500 ? "server_error"
                                              : "invalid_request_error";
@@ -55,13 +63,19 @@ std::string event(const Json &data) {
     return "data: " + data.text() + "\n\n";
 }
 
-Reply::Reply(const Request &request, const std::string &model_name)
-    : request_(request), model_name_(model_name), id_(new_id(request.route)),
+Reply::Reply(const Request &request, const lgk::Vocab &vocab, const std::string &model_name)
+    : request_(request), vocab_(vocab), model_name_(model_name), id_(new_id(request.route)),
       created_(std::time(nullptr)), choices_(request.n_choices()), has_begun_(request.n_choices()) {
+    if (request.route != Route::completions || !request.logprobs)
+        return;
+    streamed_.resize(request.stream ? request.n_choices() : 0);
+    for (const Prompt &prompt : request.prompts)
+        prompt_lengths_.push_back(
+            std::count_if(prompt.text.begin(), prompt.text.end(), starts_character));
 }
 
 void Reply::collect(Update update) {
-    count(update);
+    note(update);
     choices_[update.index] = std::move(update);
 }
 
@@ -69,15 +83,15 @@ void Reply::collect(Update update) {
 Json Reply::whole() {
     if (request_.route == Route::next_bytes)
         return Json(*choices_[0].next_bytes).set("timings", timings(total_));
-    const auto take = [&](Update &stored) {
+    const auto write = [&](Update &stored) {
         const Update update = std::move(stored);
         return request_.route == Route::llama ? llama(update) : openai_choice(update);
     };
     if (request_.route == Route::llama && choices_.size() == 1)
-        return take(choices_[0]);
+        return write(choices_[0]);
     Json json = Json::list();
     for (Update &choice : choices_)
-        json.push(take(choice));
+        json.push(write(choice));
     if (request_.route != Route::llama) {
         json = openai(json);
         json.set("usage", openai_usage()).set("timings", timings(total_));
@@ -86,7 +100,7 @@ Json Reply::whole() {
 }
 
 std::string Reply::events(const Update &update) {
-    count(update);
+    note(update);
     if (request_.route == Route::llama)
         return event(llama(update));
 
@@ -106,6 +120,8 @@ std::string Reply::events(const Update &update) {
     Json chunk = chunk_of(openai_choice(update));
     if (is_complete() || request_.timings_per_token)
         chunk.set("timings", timings(is_complete() ? total_ : update.counts));
+    if (update.n_processed)
+        chunk.set("prompt_progress", progress(update));
     text += event(chunk);
     if (is_complete() && request_.include_usage)
         text += event(
@@ -113,7 +129,9 @@ std::string Reply::events(const Update &update) {
     return is_complete() ? text + "data: [DONE]\n\n" : text;
 }
 
-void Reply::count(const Update &update) {
+void Reply::note(const Update &update) {
+    if (update.logprobs && !streamed_.empty())
+        streamed_[update.index].extend(*update.logprobs);
     if (update.finish == LGK_FINISH_NONE)
         return;
     n_finished_++;
@@ -127,6 +145,40 @@ void Reply::count(const Update &update) {
         n_prompt_ += update.counts.n_prompt;
         n_cached_ += update.counts.n_cached;
     }
+}
+
+Json Reply::logprobs(const Update &update) const {
+    lgk_json_params params = *request_.logprobs;
+    if (request_.route == Route::llama)
+        return llama_entries(update, params);
+    if (request_.route == Route::chat)
+        return Json::raw(update.logprobs->json(vocab_.get(), params));
+
+    const lgk::Logprobs &all = request_.stream ? streamed_[update.index] : *update.logprobs;
+    const size_t start = all.size() - update.logprobs->size();
+    params.text_offset = request_.echo ? 0 : prompt_lengths_[update.index / request_.n];
+    params.flags &= LGK_JSON_SKIP_SPECIAL;
+    const lgk_json_flags list_flags = request_.logprobs->flags & ~LGK_JSON_SKIP_SPECIAL;
+    Json arrays = Json::raw(all.json(vocab_.get(), params, start));
+    arrays.set("content", llama_entries(update, lgk::json_shape(LGK_SHAPE_LLAMA, list_flags)));
+    return arrays;
+}
+
+// Clients show these entries in place of the reply, so each has its token's part of the text: none
+// for EOS or a stop string, and a whole character or none of it.
+Json Reply::llama_entries(const Update &update, const lgk_json_params &params) const {
+    const size_t n_echoed = update.logprobs->size() - update.tokens.size();
+    Json entries = Json::list();
+    for (size_t position = 0; position < update.logprobs->size(); position++) {
+        const std::string list =
+            update.logprobs->json(vocab_.get(), params, position, position + 1);
+        Json entry = Json::raw(list.substr(1, list.size() - 2));
+        const size_t i = position - n_echoed;
+        if (position >= n_echoed && update.token_texts[i] != vocab_.bytes(update.tokens[i]))
+            entry.replace({"token", "content"}, update.token_texts[i]);
+        entries.push(entry);
+    }
+    return entries;
 }
 
 Json Reply::openai(const Json &choices) const {
@@ -150,8 +202,7 @@ Json Reply::openai_choice(const Update &update) const {
         choice.set(
             "message",
             Json::object({{"role", "assistant"}, {"content", update.text}, {"refusal", nullptr}}));
-    const Json null;
-    choice.set("logprobs", update.logprobs ? *update.logprobs : null);
+    choice.set("logprobs", update.logprobs ? logprobs(update) : Json());
     choice.set("finish_reason", or_null(!is_last                  ? ""
                                         : is_limit(update.finish) ? "length"
                                                                   : "stop"));
@@ -190,7 +241,9 @@ Json Reply::llama(const Update &update) const {
         {"tokens_evaluated", update.counts.n_prompt},
     });
     if (update.logprobs)
-        json.set("completion_probabilities", *update.logprobs);
+        json.set("completion_probabilities", logprobs(update));
+    if (update.n_processed)
+        json.set("prompt_progress", progress(update));
     if (finish != LGK_FINISH_NONE || request_.timings_per_token)
         json.set("timings", timings(update.counts));
     if (finish == LGK_FINISH_NONE)

@@ -1,4 +1,4 @@
-// Puts a job's updates in the shape of its route. The logprobs in them are JSON already.
+// Puts a job's updates in the shape of its route.
 #pragma once
 
 #include "job.hpp"
@@ -10,7 +10,7 @@ std::string event(const Json &data);
 
 class Reply {
 public:
-    Reply(const Request &request, const std::string &model_name);
+    Reply(const Request &request, const lgk::Vocab &vocab, const std::string &model_name);
 
     bool is_complete() const { return n_finished_ == request_.n_choices(); }
 
@@ -23,16 +23,22 @@ public:
     std::string events(const Update &update);
 
 private:
-    void count(const Update &update);
+    void note(const Update &update);
+    Json logprobs(const Update &update) const;
+    Json llama_entries(const Update &update, const lgk_json_params &params) const;
     Json openai(const Json &choices) const;
     Json openai_choice(const Update &update) const;
     Json openai_usage() const;
     Json llama(const Update &update) const;
 
     const Request &request_;
+    const lgk::Vocab &vocab_;
     const std::string model_name_, id_;
     const int64_t created_;
     std::vector<Update> choices_;
+    // `text_offset` counts the characters of a choice's prompt, and of all that it has streamed.
+    std::vector<size_t> prompt_lengths_;
+    std::vector<lgk::Logprobs> streamed_;
     std::vector<bool> has_begun_;
     size_t n_finished_ = 0;
     Counts total_;

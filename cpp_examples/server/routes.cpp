@@ -1,5 +1,6 @@
 #include "routes.hpp"
 
+#include "access.hpp"
 #include "info.hpp"
 #include "page.hpp"
 #include "reply.hpp"
@@ -46,23 +47,27 @@ std::unique_lock<std::mutex> wait_for_turn(const std::string &body) {
 
 // A job and its reply. However the connection ends, the job ends with it and frees its slots.
 struct Exchange {
-    Exchange(Request request, const std::string &model_name)
-        : job(std::make_shared<Job>(std::move(request))), reply(job->request, model_name) {}
+    Exchange(Request request, const lgk::Vocab &vocab, const std::string &model_name)
+        : job(std::make_shared<Job>(std::move(request))), reply(job->request, vocab, model_name) {}
     ~Exchange() { job->cancel(); }
 
-    std::vector<Update> wait() const {
+    // Gives nothing once `seconds` have passed, unless that is 0.
+    std::vector<Update> wait(int seconds = 0) const {
+        const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
         while (!HttpServer::client_is_gone()) {
-            if (auto updates = job->take(std::chrono::milliseconds(50)); !updates.empty())
+            auto updates = job->take(std::chrono::milliseconds(50));
+            if (!updates.empty() || (seconds && std::chrono::steady_clock::now() >= deadline))
                 return updates;
         }
         throw ApiError(400, "the client closed the connection before the reply was complete");
     }
 
+    // With none in time, it gives a comment, which shows that the stream is alive.
     std::string wait_for_events() {
         std::string text;
-        for (const Update &update : wait())
+        for (const Update &update : wait(job->request.ping_interval))
             text += reply.events(update);
-        return text;
+        return text.empty() ? ":\n\n" : text;
     }
 
     const std::shared_ptr<Job> job;
@@ -78,7 +83,7 @@ void generate(Engine &engine, const std::shared_ptr<Exchange> &exchange, Respons
         }
         return send(response, exchange->reply.whole());
     }
-    // The headers wait for the first token, so that an early failure still has its status.
+    // The headers wait for the first event, so that an early failure still has its status.
     const auto stream = [exchange, first = exchange->wait_for_events()](size_t,
                                                                         httplib::DataSink &sink) {
         const auto write = [&](const std::string &text) {
@@ -98,46 +103,27 @@ void generate(Engine &engine, const std::shared_ptr<Exchange> &exchange, Respons
     response.set_chunked_content_provider("text/event-stream", stream);
 }
 
-// Its time does not tell how much of a guess is right.
-bool is_same_secret(const std::string &guess, const std::string &secret) {
-    size_t differences = guess.size() ^ secret.size();
-    for (size_t i = 0; i < guess.size(); i++)
-        differences |= static_cast<uint8_t>(guess[i] ^ secret[i % secret.size()]);
-    return differences == 0;
-}
-
-bool is_authorised(const httplib::Request &request, const std::string &key) {
-    if (key.empty() || request.path == "/" || request.path == "/health" ||
-        request.path == "/v1/health")
-        return true;
-    const std::string header = request.get_header_value("Authorization");
-    if (strncasecmp(header.c_str(), "Bearer ", 7) == 0)
-        return is_same_secret(header.substr(7), key);
-    return is_same_secret(request.get_header_value("X-Api-Key"), key);
-}
-
 // Runs before a body is read. `methods` has each path's.
 Handled screen(const httplib::Request &request, Response &response, const Flags &flags,
-               const std::map<std::string, std::string> &methods) {
-    if (!flags.allow_origin.empty()) {
-        response.set_header("Access-Control-Allow-Origin", flags.allow_origin);
-        if (request.method == "OPTIONS") {
-            response.set_header("Access-Control-Allow-Headers", "*, Authorization");
-            response.status = 204;
-            return Handled::Handled;
-        }
+               bool listens_on_loopback, const std::map<std::string, std::string> &methods) try {
+    check_site(request, response, flags, listens_on_loopback);
+    if (request.method == "OPTIONS" && response.has_header("Access-Control-Allow-Origin")) {
+        response.set_header("Access-Control-Allow-Headers", "*, Authorization");
+        response.status = 204;
+        return Handled::Handled;
     }
+    if (request.path != "/" && request.path != "/health" && request.path != "/v1/health")
+        identify(request, flags);
     const auto found = methods.find(request.path);
-    if (!is_authorised(request, flags.api_key)) {
-        send(response, ApiError(401, "the API key is missing or wrong", "", "invalid_api_key"));
-    } else if (found == methods.end()) {
-        send(response, ApiError(404, "there is no route " + request.path.substr(0, 64)));
-    } else if (found->second != (request.method == "HEAD" ? "GET" : request.method)) {
+    if (found == methods.end())
+        throw ApiError(404, "there is no route " + request.path.substr(0, 64));
+    if (found->second != (request.method == "HEAD" ? "GET" : request.method)) {
         response.set_header("Allow", found->second);
-        send(response, ApiError(405, request.path + " takes " + found->second));
-    } else {
-        return Handled::Unhandled;
+        throw ApiError(405, request.path + " takes " + found->second);
     }
+    return Handled::Unhandled;
+} catch (const ApiError &error) {
+    send(response, error);
     return Handled::Handled;
 }
 
@@ -149,13 +135,13 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
         methods[path] = "GET";
         server.Get(path, [handle](const httplib::Request &, Response &out) { handle(out); });
     };
-    const auto post = [&](const char *path,
-                          std::function<void(const std::string &, Response &)> handle) {
+    using Post = void(const std::string &body, const std::string &user, Response &);
+    const auto post = [&](const char *path, std::function<Post> handle) {
         methods[path] = "POST";
-        server.Post(path, [handle](const httplib::Request &request, Response &out,
-                                   const httplib::ContentReader &reader) {
+        server.Post(path, [handle, &flags](const httplib::Request &request, Response &out,
+                                           const httplib::ContentReader &reader) {
             try {
-                handle(HttpServer::read_body(request, reader), out);
+                handle(HttpServer::read_body(request, reader), identify(request, flags), out);
             } catch (const std::exception &) {
                 send(out, current_error());
             }
@@ -164,15 +150,17 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
     const auto constant = [](Json json) { return [json](Response &out) { send(out, json); }; };
     const Service &service = engine.service();
     const auto generator = [&](Route route) {
-        return [&, route](const std::string &body, Response &out) {
+        return [&, route](const std::string &body, const std::string &user, Response &out) {
             auto turn = wait_for_turn(body);
-            Request request = parse_request(route, body, service);
+            Request request = parse_request(route, body, service, user);
             turn = {};
-            generate(engine, std::make_shared<Exchange>(std::move(request), flags.alias), out);
+            generate(engine,
+                     std::make_shared<Exchange>(std::move(request), model.vocab(), flags.alias),
+                     out);
         };
     };
     const auto immediate = [&](Json (*answer)(std::string_view, const Service &)) {
-        return [&, answer](const std::string &body, Response &out) {
+        return [&, answer](const std::string &body, const std::string &, Response &out) {
             const auto turn = wait_for_turn(body);
             send(out, answer(body, service));
         };
@@ -200,8 +188,9 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
     get("/v1/health", health);
     get("/", [](Response &out) { out.set_content(page_html, "text/html; charset=utf-8"); });
 
-    server.set_pre_routing_handler([&flags, methods](const auto &request, Response &out) {
-        return screen(request, out, flags, methods);
+    server.set_pre_routing_handler([&flags, methods, is_local = server.listens_on_loopback()](
+                                       const auto &request, Response &out) {
+        return screen(request, out, flags, is_local, methods);
     });
     // For what cpp-httplib itself refuses.
     server.set_error_handler(

@@ -1,6 +1,7 @@
-// A tokenizer of a few awkward tokens, which also checks what it is given.
+// A tokenizer of a few awkward tokens and a chat template, which also check what they are given.
 #pragma once
 
+#include "../request/chat_template.hpp"
 #include "../request/json.hpp"
 #include "../request/limits.hpp"
 #include "../request/tokenizer.hpp"
@@ -8,17 +9,19 @@
 
 class FakeTokenizer : public Tokenizer {
 public:
-    explicit FakeTokenizer(bool has_template) : has_template_(has_template) {}
+    static constexpr int32_t bos = 0, eos = 1, unknown = 2;
 
     // How many texts it has been given.
     mutable size_t n_texts = 0;
 
     const lgk::Vocab &vocab() const override { return vocab_; }
-    const std::vector<std::string> &special_texts() const override { return special_texts_; }
+    const SpecialTokens &special_tokens() const override { return special_tokens_; }
     Tokens suppressed() const override { return {}; }
 
     Tokens encode(const std::string &text, bool add_special, bool parse_special) const override {
-        require(++n_texts <= limits::texts, "too many texts were tokenized");
+        // A chat may be encoded in pieces, one between each two control tokens.
+        require(++n_texts <= limits::texts + limits::special_tokens,
+                "too many texts were tokenized");
         require(text.size() <= limits::text_bytes, "too long a text was tokenized");
         require(valid_utf8(text) == text, "what is not UTF-8 was tokenized", text);
         Tokens tokens(add_special, bos);
@@ -34,20 +37,7 @@ public:
         return encode(std::string(word), false, false);
     }
 
-    std::optional<std::string> format_chat(const std::vector<Message> &messages,
-                                           bool start_reply) const override {
-        require(!messages.empty() && messages.size() <= limits::messages,
-                "a wrong number of messages was formatted");
-        std::string text;
-        for (const Message &message : messages)
-            text += message.role.front() + message.content + spellings_[eos];
-        require(text.find('\0') == text.npos, "a NUL reached the chat template");
-        return has_template_ ? std::optional(text + (start_reply ? "a" : "")) : std::nullopt;
-    }
-
 private:
-    static constexpr int32_t bos = 0, eos = 1, unknown = 2;
-
     // As real tokenizers do, it drops one character, and throws on another.
     void take_token(std::string_view &rest, bool parse_special, Tokens &tokens) const {
         if (rest.front() == '~')
@@ -66,15 +56,42 @@ private:
         rest.remove_prefix(1);
     }
 
-    const bool has_template_;
     const std::vector<std::string> spellings_{
         "<s>", "^",  "?",  "",   std::string(500, 'b'), "ab",   " a",   "a",    "b",
         " ",   "\n", "\"", "\\", std::string(1, '\0'),  "\xC3", "\xA9", "\xF0", "\xFF"};
-    const std::vector<std::string> special_texts_{spellings_[bos], spellings_[eos]};
+    const SpecialTokens special_tokens_{{{bos, spellings_[bos]}, {eos, spellings_[eos]}}};
     const lgk::Vocab vocab_ = [&] {
         std::vector<lgk_token_kind> kinds(spellings_.size(), LGK_TOKEN_TEXT);
         kinds[bos] = LGK_TOKEN_SPECIAL;
         kinds[eos] = LGK_TOKEN_EOS;
         return lgk::Vocab(spellings_, kinds);
     }();
+};
+
+// It ends each message with EOS. It joins strings and cuts some text out, as real ones do.
+class FakeTemplate : public ChatTemplate {
+public:
+    FakeTemplate(const FakeTokenizer &tokenizer, bool works) : works_(works) {
+        controls = tokenizer.special_tokens();
+    }
+
+    std::string render(const Chat &chat) const override {
+        require(!chat.messages.empty() && chat.messages.size() <= limits::messages,
+                "a wrong number of messages was formatted");
+        if (!works_)
+            throw std::runtime_error("no");
+        std::string text;
+        for (const Message &message : chat.messages) {
+            text += message.role.front() + message.name + message.reasoning + message.text;
+            for (const std::string &part : message.parts)
+                text += part;
+            text += "^";
+        }
+        text.erase(std::remove(text.begin(), text.end(), ' '), text.end());
+        require(text.find('\0') == text.npos, "a NUL reached the chat template");
+        return text + (chat.next == Chat::Next::turn ? "a" : "");
+    }
+
+private:
+    const bool works_;
 };

@@ -11,10 +11,14 @@ constexpr size_t max_choices = 4, max_length = 24;
 
 struct Setup {
     Setup(size_t context_size, lgk_draft_strategy strategy, bool has_template)
-        : tokenizer(has_template),
-          trie(tokenizer.vocab()), service{tokenizer, context_size, lgk::draft_params(strategy)} {}
+        : chat_template(tokenizer, has_template),
+          trie(tokenizer.vocab()), service{tokenizer, chat_template, Field::parse("{}"),
+                                           scopes,    context_size,  lgk::draft_params(strategy)} {}
 
-    const FakeTokenizer tokenizer;
+    const FakeTokenizer tokenizer{};
+    const FakeTemplate chat_template;
+    // Without memories, an input does not depend on those before it.
+    mutable Scopes scopes{false};
     const lgk::Trie trie;
     const Service service;
 };
@@ -60,6 +64,13 @@ void check_limits(const Request &request, const Field &body, const Service &serv
                 "a prompt does not fit the context");
         require(valid_utf8(prompt.text) == prompt.text, "a prompt's text is not UTF-8");
         n_prompt_tokens += prompt.tokens.size();
+    }
+    if (request.route == Route::chat) {
+        const Tokens &tokens = request.prompts[0].tokens;
+        const size_t n_ends = std::count(tokens.begin(), tokens.end(), FakeTokenizer::eos);
+        require(n_ends == body["messages"].items().size() &&
+                    !std::count(tokens.begin(), tokens.end(), FakeTokenizer::bos),
+                "a client's text became a control token");
     }
     require(request.stops.size() <= LGK_MAX_STRINGS && request.stop_ids.size() <= LGK_MAX_STRINGS,
             "there are too many stops");
@@ -112,9 +123,10 @@ void complete(Request request, const Setup &setup) {
         request.seed = 1;
     const auto job = std::make_shared<Job>(std::move(request));
     const lgk::Vocab &vocab = setup.tokenizer.vocab();
-    Reply reply(job->request, "fake");
+    Reply reply(job->request, vocab, "fake");
     for (size_t i = 0; i < std::min(job->request.n_choices(), max_choices); i++) {
-        Choice choice(job, 0, vocab, setup.trie);
+        Choice choice(job, vocab, setup.trie);
+        choice.start(0);
         if (!generate(choice, vocab.size()))
             return;
         std::string sent;
@@ -160,7 +172,7 @@ bool answer(std::string_view input) try {
     constexpr Route generating[] = {Route::chat, Route::completions, Route::llama,
                                     Route::next_bytes};
     if (const size_t route = selector % n_routes; route < std::size(generating)) {
-        Request request = parse_request(generating[route], body, setup.service);
+        Request request = parse_request(generating[route], body, setup.service, "");
         check_limits(request, Field::parse(body), setup.service);
         complete(std::move(request), setup);
     } else {

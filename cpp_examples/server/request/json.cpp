@@ -12,16 +12,6 @@ using nlohmann::json;
 
 namespace {
 
-// A client's own text, cut to a length that suits a message.
-std::string brief(const std::string &text) {
-    if (text.size() <= 64)
-        return text;
-    size_t end = 61;
-    while (!starts_character(text[end]))
-        end--;
-    return text.substr(0, end) + "...";
-}
-
 // A client's key as a name. An empty one would name nothing, and a NUL would end the message.
 std::string name_for(const std::string &key) {
     const std::string quoted = Json(brief(key)).text();
@@ -192,9 +182,16 @@ uint64_t Field::bits() const {
     return integer(-(int64_t{1} << 53), int64_t{1} << 53);
 }
 
-const std::string &Field::text() const {
+const std::string &Field::text(size_t max_bytes) const {
     expect(is_text(), "a string");
-    return value_->get_ref<const std::string &>();
+    const auto &text = value_->get_ref<const std::string &>();
+    if (text.size() > max_bytes)
+        fail("has more than " + std::to_string(max_bytes) + " bytes");
+    return text;
+}
+
+Json Field::written() const {
+    return *this ? Json::raw(value_->dump()) : Json();
 }
 
 Field::Items Field::items(size_t max_count) const {
@@ -214,11 +211,13 @@ Field Field::Items::operator[](size_t index) const {
     return list_.child(&list_.value_->at(index), list_.name_ + "[" + std::to_string(index) + "]");
 }
 
-std::vector<std::pair<std::string, Field>> Field::members() const {
+std::vector<std::pair<std::string, Field>> Field::members(size_t max_count) const {
     std::vector<std::pair<std::string, Field>> members;
     if (!*this)
         return members;
     expect(value_->is_object(), "an object");
+    if (value_->size() > max_count)
+        fail("has more than " + std::to_string(max_count) + " members");
     members.reserve(value_->size());
     for (const auto &item : value_->items())
         members.emplace_back(item.key(), member(&item.value(), name_for(item.key())));
@@ -268,6 +267,16 @@ Json &Json::push(const Json &item) {
     return append("", item);
 }
 
+Json &Json::replace(std::initializer_list<const char *> keys, std::string_view text) {
+    json object = json::parse(text_);
+    for (const char *key : keys) {
+        if (object.contains(key))
+            object[key] = text;
+    }
+    text_ = object.dump();
+    return *this;
+}
+
 Json &Json::append(std::string_view label, const Json &value) {
     // With room to spare, what follows a large value does not move it.
     const size_t size = text_.size() + label.size() + value.text_.size() + 1;
@@ -277,6 +286,21 @@ Json &Json::append(std::string_view label, const Json &value) {
     text_.pop_back();
     text_.append(text_.size() > 1 ? "," : "").append(label).append(value.text_).push_back(bracket);
     return *this;
+}
+
+std::string brief(const std::string &text) {
+    if (text.size() <= 64)
+        return text;
+    size_t end = 61;
+    while (!starts_character(text[end]))
+        end--;
+    return text.substr(0, end) + "...";
+}
+
+std::string lower_case(std::string text) {
+    for (char &letter : text)
+        letter = std::tolower(static_cast<unsigned char>(letter));
+    return text;
 }
 
 std::string valid_utf8(std::string_view bytes) {

@@ -11,6 +11,8 @@
 #include <type_traits>
 #include <vector>
 
+class Json;
+
 // A value of a request, which knows its own name. A wrong type or range throws an ApiError.
 class Field {
 public:
@@ -38,10 +40,11 @@ public:
     int64_t integer(int64_t min, int64_t max) const;
     // Any integer of 64 bits, signed or not.
     uint64_t bits() const;
-    const std::string &text() const;
+    const std::string &text(size_t max_bytes = SIZE_MAX) const;
+    Json written() const;
     // Both are empty if the field is absent.
     Items items(size_t max_count = SIZE_MAX) const;
-    std::vector<std::pair<std::string, Field>> members() const;
+    std::vector<std::pair<std::string, Field>> members(size_t max_count = SIZE_MAX) const;
 
     // `complaint` continues a sentence that starts with the name.
     [[noreturn]] void fail(const std::string &complaint, const char *code = "") const;
@@ -109,6 +112,8 @@ public:
     // Adds to an object, and to a list.
     Json &set(const char *key, const Json &value);
     Json &push(const Json &item);
+    // Gives a new value to those of the keys that an object has. It parses the object.
+    Json &replace(std::initializer_list<const char *> keys, std::string_view text);
 
     const std::string &text() const { return text_; }
 
@@ -122,5 +127,9 @@ inline bool starts_character(char byte) {
     return (byte & 0xC0) != 0x80;
 }
 
+// A client's own text, cut to a length that suits a message.
+std::string brief(const std::string &text);
+// For names, in ASCII.
+std::string lower_case(std::string text);
 // The text with U+FFFD for whatever is not UTF-8.
 std::string valid_utf8(std::string_view bytes);

@@ -16,9 +16,16 @@ constexpr size_t text_bytes = 1 << 20;
 constexpr size_t texts = 4096;
 // llama.cpp's time to tokenize grows with the square of the special tokens in a text.
 constexpr size_t special_tokens = 1 << 15;
+// It also tries every special token wherever that token's first byte is.
+constexpr size_t special_comparisons = 1 << 28;
 // An id of two bytes may spell a hundred.
 constexpr size_t spelled_bytes = 8 << 20;
+// In a chat, and also the parts of all their contents.
 constexpr size_t messages = 4096;
+// Gemma 4's template looks back over the whole chat at each message, and 4,096 would take minutes.
+constexpr size_t messages_if_quadratic = 1024;
+// A template may write a variable once for each message.
+constexpr size_t variables = 64, variable_bytes = 4096;
 constexpr size_t n = 128;
 // Prompts times `n`.
 constexpr size_t choices = 1024;
@@ -27,5 +34,11 @@ constexpr size_t repeated_bytes = 32 << 20;
 constexpr size_t alternatives = 1000;
 // Choices times positions times alternatives: it bounds the reply's size.
 constexpr size_t logprob_entries = 1 << 23;
+
+// For `cache_salt` and `prompt_cache_key`.
+constexpr size_t scope_name_bytes = 4096;
+// For all scopes together, and for one.
+constexpr size_t scopes = 1024;
+constexpr size_t draft_bytes = 64 << 20, draft_bytes_in_a_scope = 32 << 20;
 
 } // namespace limits

@@ -1,5 +1,6 @@
 #include "request.hpp"
 
+#include "chat.hpp"
 #include "limits.hpp"
 #include "sampling.hpp"
 #include "unsupported.hpp"
@@ -21,7 +22,8 @@ bool is_one_prompt(const Field &field) {
     return field.items().size() == 0;
 }
 
-void read_prompts(Request &request, const Field &body, TextReader &reader, size_t max_length) {
+void read_prompts(Request &request, const Field &body, const Service &service, TextReader &reader,
+                  size_t max_length) {
     const auto add = [&](const Field &field, Prompt prompt) {
         const size_t length = prompt.tokens.size();
         if (length == 0)
@@ -33,7 +35,10 @@ void read_prompts(Request &request, const Field &body, TextReader &reader, size_
         request.prompts.push_back(std::move(prompt));
     };
     if (request.route == Route::chat)
-        return add(body["messages"], reader.chat(body));
+        return add(body["messages"], read_chat(body, service.chat_template, reader));
+    refuse_here(body["chat_template_kwargs"], "{}");
+    refuse_here(body["continue_final_message"]);
+    refuse_here(body["reasoning_effort"], R"("none")");
     const bool add_special = body.either({"add_special", "add_special_tokens"}).boolean(true);
     const bool parse_special = body["parse_special"].boolean(true);
     const Field prompts = body["prompt"];
@@ -46,7 +51,9 @@ void read_prompts(Request &request, const Field &body, TextReader &reader, size_
 void read_delivery(Request &request, const Field &body) {
     request.stream = body["stream"].boolean(false);
     request.include_usage = body["stream_options"]["include_usage"].boolean(false);
-    refuse_here(body["stream_options"]["continuous_usage_stats"]);
+    request.return_progress = body["return_progress"].boolean(false) && request.stream;
+    if (const Field interval = body["sse_ping_interval"])
+        request.ping_interval = std::max<int>(interval.integer(-1, INT32_MAX), 0);
     request.timings_per_token = body["timings_per_token"].boolean(false);
     request.return_tokens = body["return_tokens"].boolean(false);
     if (request.route != Route::llama)
@@ -113,8 +120,7 @@ lgk_json_params json_options(const Request &request, const Field &body,
     if (is_llama)
         return lgk::json_shape(LGK_SHAPE_LLAMA, flags);
     return lgk::json_shape(LGK_SHAPE_COMPLETIONS,
-                           flags | LGK_JSON_WITH_CONTENT |
-                               (request.skip_special ? LGK_JSON_SKIP_SPECIAL : 0));
+                           flags | (request.skip_special ? LGK_JSON_SKIP_SPECIAL : 0));
 }
 
 void check_logprobs_size(const Request &request, const lgk_sampler_params &params,
@@ -150,9 +156,21 @@ void read_logprobs(Request &request, const Field &body, const Field &ids,
     check_logprobs_size(request, params, params.n_logprob_ids > k ? ids : field);
 }
 
+void read_scope(Request &request, const Field &body, Scopes &scopes, const std::string &user) {
+    const auto text = [&](const char *name) {
+        return body[name] ? body[name].text(limits::scope_name_bytes) : "";
+    };
+    // Clients put user names and the like in `prompt_cache_key`, so it is no secret.
+    const std::string salt = text("cache_salt"), key = text("prompt_cache_key");
+    request.shares_scope = body["cache_prompt"].boolean(true) && !(user.empty() && salt.empty());
+    request.scope = request.shares_scope
+                        ? scopes.find(Json::list().push(user).push(salt).push(key).text())
+                        : std::make_shared<Scope>();
+}
+
 lgk_draft_params read_draft(const Request &request, const Field &body, lgk_draft_params draft) {
-    if (!request.cache_prompt)
-        draft.memory = nullptr;
+    if (request.scope->memory)
+        draft.memory = request.scope->memory->get();
     if (const Field field = body["speculative.n_max"]) {
         const uint32_t max_draft = field.integer(0, LGK_MAX_DRAFT);
         if (max_draft == 0 || draft.strategy == LGK_DRAFT_OFF)
@@ -169,7 +187,10 @@ void read_prediction(Request &request, const Field &field, TextReader &reader,
         return;
     if (field["type"].text() != "content")
         field["type"].fail("must be content");
-    Tokens tokens = reader.word(field["content"], TextReader::content(field["content"]));
+    std::string text;
+    for (const std::string &part : content_parts(field["content"]))
+        text += (text.empty() ? "" : "\n") + part;
+    Tokens tokens = reader.word(field["content"], text);
     tokens.resize(std::min(tokens.size(), context_size));
     try {
         if (!tokens.empty())
@@ -199,14 +220,15 @@ void check_repeated_size(const Request &request, const Field &body) {
 void read_generation(Request &request, const Field &body, const Service &service,
                      TextReader &reader) {
     refuse_unsupported(body);
-    Sampling sampling(body, request.route == Route::llama ? Dialect::llama_cpp : Dialect::vllm,
-                      reader);
+    Sampling sampling(body, request.route, service.model_defaults, reader);
+    if (request.route == Route::chat)
+        sampling.add_stops(service.chat_template.stops);
     lgk_sampler_params &params = sampling.params;
     params.context_length = service.context_size;
     params.output_kind = LGK_OUTPUT_DELTA;
 
     // A prompt may fill the context only if nothing is to follow it.
-    read_prompts(request, body, reader, service.context_size - (params.max_tokens != 0));
+    read_prompts(request, body, service, reader, service.context_size - (params.max_tokens != 0));
     read_delivery(request, body);
     request.skip_special = params.skip_special;
     if (request.echo)
@@ -219,6 +241,8 @@ void read_generation(Request &request, const Field &body, const Service &service
     params.n_logprob_ids = ids.size();
     read_logprobs(request, body, ids_field, params);
 
+    request.settings = sampling.describe();
+    sampling.make_greedy_a_filter();
     const lgk_draft_params draft = read_draft(request, body, service.draft);
     try {
         request.sequence.emplace(
@@ -231,7 +255,6 @@ void read_generation(Request &request, const Field &body, const Service &service
     read_prediction(request, body["prediction"], reader, service.context_size);
 
     request.seed = params.seed;
-    request.settings = describe(params).set("stop", Json::list(sampling.stops));
     request.stops = sampling.stops;
     request.stop_ids = sampling.stop_ids;
     request.banning_field = sampling.banning_field;
@@ -240,13 +263,16 @@ void read_generation(Request &request, const Field &body, const Service &service
 
 void read_next_bytes(Request &request, const Field &body, const Service &service,
                      TextReader &reader) {
-    read_prompts(request, body, reader, service.context_size);
+    read_prompts(request, body, service, reader, service.context_size);
     if (request.prompts.size() > 1)
         body["prompt"].fail("must be one prompt on this route");
     // The answer is the model's own distribution, so no sampler option applies.
-    static const std::set<std::string> known{"prompt",        "prefix",      "model",
-                                             "cache_prompt",  "add_special", "add_special_tokens",
-                                             "parse_special", "user",        "metadata"};
+    static const std::set<std::string> known{"prompt",          "prefix",
+                                             "model",           "cache_prompt",
+                                             "add_special",     "add_special_tokens",
+                                             "parse_special",   "user",
+                                             "metadata",        "cache_salt",
+                                             "prompt_cache_key"};
     for (const auto &[name, field] : body.members()) {
         if (!known.count(name))
             refuse_here(field);
@@ -265,15 +291,21 @@ void read_next_bytes(Request &request, const Field &body, const Service &service
 
 } // namespace
 
-Request parse_request(Route route, std::string_view bytes, const Service &service) {
+Request parse_request(Route route, std::string_view bytes, const Service &service,
+                      const std::string &user) {
     const Field body = Field::parse(bytes);
     TextReader reader(service.tokenizer);
     Request request;
     request.route = route;
-    request.cache_prompt = body["cache_prompt"].boolean(true);
+    read_scope(request, body, service.scopes, user);
     if (route == Route::next_bytes)
         read_next_bytes(request, body, service, reader);
     else
         read_generation(request, body, service, reader);
     return request;
+}
+
+Json default_settings(const Service &service) {
+    const char *body = R"({"prompt": [0]})";
+    return parse_request(Route::llama, body, service, "").settings;
 }

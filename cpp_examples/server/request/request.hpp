@@ -2,6 +2,8 @@
 // Whatever is wrong with a request is thrown as an ApiError.
 #pragma once
 
+#include "chat_template.hpp"
+#include "scopes.hpp"
 #include "text_reader.hpp"
 
 enum class Route { chat, completions, llama, next_bytes };
@@ -9,9 +11,13 @@ enum class Route { chat, completions, llama, next_bytes };
 // What the server offers every request.
 struct Service {
     const Tokenizer &tokenizer;
+    const ChatTemplate &chat_template;
+    // The sampling options that the model's file gives.
+    Field model_defaults;
+    Scopes &scopes;
     // The most tokens of a prompt and its reply.
     size_t context_size;
-    // With the shared memory and the cost curve, if the strategy uses them.
+    // With the cost curve, if the strategy uses one.
     lgk_draft_params draft;
 };
 
@@ -23,11 +29,15 @@ struct Request {
     // The settings and the prediction, but no prompt. Each choice is a clone of it.
     std::optional<lgk::Sequence> sequence;
     uint64_t seed = LGK_RANDOM_SEED;
-    bool cache_prompt = true;
+    // Unless it is shared, it is this request's own.
+    std::shared_ptr<Scope> scope;
+    bool shares_scope = false;
 
     bool stream = false, include_usage = false, timings_per_token = false, return_tokens = false;
-    bool echo = false, skip_special = true;
-    // How to write logprobs, if they are wanted.
+    bool echo = false, skip_special = true, return_progress = false;
+    // The seconds that a stream may be silent for, or 0 for any number.
+    int ping_interval = 0;
+    // How to write logprobs, if they are wanted. The flags are also for llama.cpp's entries.
     std::optional<lgk_json_params> logprobs;
     std::vector<std::string> stops;
     Tokens stop_ids;
@@ -41,7 +51,12 @@ struct Request {
     size_t n_choices() const { return prompts.size() * n; }
 };
 
-Request parse_request(Route route, std::string_view body, const Service &service);
+// `user` tells apart those who are known to the server, as by their keys. It is empty for others.
+Request parse_request(Route route, std::string_view body, const Service &service,
+                      const std::string &user);
+
+// What /completion samples with when a request says nothing. Throws if that cannot be done.
+Json default_settings(const Service &service);
 
 // These two need no decoding, so they give the whole reply.
 Json tokenize(std::string_view body, const Service &service);

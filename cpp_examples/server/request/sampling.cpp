@@ -1,14 +1,17 @@
 #include "sampling.hpp"
 
+#include "sampler_order.hpp"
+
+#include <cfloat>
 #include <charconv>
 #include <cmath>
-#include <limits>
+#include <set>
 
 namespace {
 
 using Params = lgk_sampler_params;
 
-// The first name is the one that is reported, and the last is the library's.
+// The first name is the one that is reported. The library's is among them.
 template <class T>
 struct Option {
     T Params::*member;
@@ -23,7 +26,7 @@ const Option<float> floats[] = {
     {&Params::top_p, {"top_p"}},
     {&Params::min_p, {"min_p"}},
     {&Params::top_n_sigma, {"top_n_sigma"}},
-    {&Params::typical_p, {"typical_p"}},
+    {&Params::typical_p, {"typical_p", "typ_p"}},
     {&Params::xtc_probability, {"xtc_probability"}},
     {&Params::xtc_threshold, {"xtc_threshold"}},
     {&Params::adaptive_top_k_threshold, {"adaptive_top_k_threshold"}},
@@ -43,13 +46,13 @@ const Option<float> floats[] = {
 // For these, -1 means off or no limit.
 const Option<int32_t> bounds[] = {
     {&Params::top_k, {"top_k"}},
-    {&Params::penalty_range, {"repeat_last_n", "penalty_range"}},
+    {&Params::penalty_range, {"repeat_last_n", "repetition_penalty_range", "penalty_range"}},
     {&Params::dry_range, {"dry_penalty_last_n", "dry_range"}},
     {&Params::max_tokens, {"n_predict", "max_completion_tokens", "max_tokens"}},
 };
 
 const Option<uint32_t> counts[] = {
-    {&Params::mirostat, {"mirostat"}},
+    {&Params::mirostat, {"mirostat", "mirostat_mode"}},
     {&Params::schedule_warmup, {"schedule_warmup"}},
     {&Params::schedule_decay, {"schedule_decay"}},
     {&Params::adaptive_top_k_min, {"adaptive_top_k_min"}},
@@ -68,79 +71,76 @@ const Option<uint32_t> switches[] = {
     {&Params::ignore_eos, {"ignore_eos"}},
 };
 
-// An item of llama.cpp's `samplers`. Those without a stage are edits, which always come first.
-struct Link {
-    char letter;
-    std::vector<std::string_view> names;
-    std::optional<lgk_stage> stage;
-    void (*switch_off)(Params &);
-};
-
-const Link links[] = {
-    {'e',
-     {"penalties"},
-     {},
-     [](Params &p) { p.repetition_penalty = 1, p.presence_penalty = p.frequency_penalty = 0; }},
-    {'d', {"dry"}, {}, [](Params &p) { p.dry_multiplier = 0; }},
-    {'s',
-     {"top_n_sigma", "top-n-sigma"},
-     LGK_STAGE_TOP_N_SIGMA,
-     [](Params &p) { p.top_n_sigma = 0; }},
-    {'k', {"top_k", "top-k"}, LGK_STAGE_TOP_K, [](Params &p) { p.top_k = p.adaptive_top_k = 0; }},
-    {'y',
-     {"typ_p", "typical_p", "typical", "typ-p"},
-     LGK_STAGE_TYPICAL,
-     [](Params &p) { p.typical_p = 1; }},
-    {'p',
-     {"top_p", "top-p", "nucleus"},
-     LGK_STAGE_TOP_P,
-     [](Params &p) { p.top_p = 1, p.adaptive_top_p = 0; }},
-    {'m', {"min_p", "min-p"}, LGK_STAGE_MIN_P, [](Params &p) { p.min_p = 0; }},
-    {'x', {"xtc"}, LGK_STAGE_XTC, [](Params &p) { p.xtc_probability = 0; }},
-    {'t',
-     {"temperature", "temp"},
-     LGK_STAGE_TEMPERATURE,
-     [](Params &p) { p.temperature = 1, p.schedule = LGK_SCHEDULE_CONSTANT; }},
-};
-
-const Link &link_named(const Field &field, std::string_view name) {
-    for (const Link &link : links) {
-        if (name == std::string_view(&link.letter, 1) ||
-            std::count(link.names.begin(), link.names.end(), name))
-            return link;
-    }
-    field.fail("may name only penalties, dry, top_n_sigma, top_k, typ_p, top_p, min_p, xtc and "
-               "temperature");
-}
-
-const std::string &short_text(const Field &field) {
-    if (field.text().size() > LGK_MAX_STRING_BYTES)
-        field.fail("has more than " + std::to_string(LGK_MAX_STRING_BYTES) + " bytes");
-    return field.text();
-}
-
-// One string, or a list of them.
+// One string, or a list of them. An empty one is what a blank line in a form becomes.
 std::vector<std::string> strings(const Field &field) {
-    if (field.is_text())
-        return {short_text(field)};
     std::vector<std::string> all;
-    for (const Field &item : field.items(LGK_MAX_STRINGS))
-        all.push_back(short_text(item));
+    const auto add = [&](const Field &one) {
+        if (!one.text().empty())
+            all.push_back(one.text(LGK_MAX_STRING_BYTES));
+    };
+    if (field.is_text()) {
+        add(field);
+    } else {
+        for (const Field &item : field.items(LGK_MAX_STRINGS))
+            add(item);
+    }
     return all;
 }
 
-} // namespace
-
-Params default_sampling(Dialect dialect) {
-    const bool is_llama = dialect == Dialect::llama_cpp;
+Params default_sampling(Route route) {
+    const bool is_llama = route == Route::llama;
     Params params = is_llama ? lgk::sampler_params({LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC})
                              : lgk::sampler_params({LGK_PRESET_VLLM});
-    params.penalty_range = is_llama ? 64 : -1;
+    params.penalty_range = params.dry_range = is_llama ? 64 : -1;
+    params.max_tokens = route == Route::completions ? 16 : -1;
     params.skip_special = 1;
     return params;
 }
 
-Json describe(const Params &params) {
+// Clients switch a sampler off with any value past its range, which llama-server clamps.
+void clamp(Params &params, const Params &defaults) {
+    for (float *share : {&params.top_p, &params.min_p, &params.typical_p, &params.xtc_probability,
+                         &params.xtc_threshold})
+        *share = std::clamp(*share, 0.0f, 1.0f);
+    for (float *amount : {&params.temperature, &params.temperature_range, &params.top_n_sigma})
+        *amount = std::max(*amount, 0.0f);
+    if (params.dry_base < 1)
+        params.dry_base = defaults.dry_base;
+    // What a sampler that is off would have used need not make sense.
+    if (!params.mirostat) {
+        params.mirostat_tau = std::max(params.mirostat_tau, 0.0f);
+        params.mirostat_eta = std::max(params.mirostat_eta, 0.0f);
+    }
+    if (params.schedule != LGK_SCHEDULE_ADAPTIVE)
+        params.temperature_exponent = std::max(params.temperature_exponent, 0.0f);
+}
+
+} // namespace
+
+Sampling::Sampling(const Field &body, Route route, const Field &model_defaults, TextReader &reader)
+    : params(default_sampling(route)), route_(route), model_defaults_(model_defaults) {
+    read_numbers(body);
+    read_schedule(body);
+    clamp(params, default_sampling(route));
+    if (const Field field = option(body, {"samplers"})) {
+        order_ = read_sampler_order(field, params);
+        params.order = order_.data();
+        params.n_order = order_.size();
+    }
+    read_bias(body["logit_bias"], reader);
+    read_bans(body, reader);
+    read_stops(body, reader);
+    read_breakers(option(body, {"dry_sequence_breakers", "dry_breakers"}));
+}
+
+void Sampling::add_stops(const std::vector<std::string> &more) {
+    stops.insert(stops.end(), more.begin(), more.end());
+    stop_views_ = lgk::views_of(stops);
+    params.stop_strings = stop_views_.data();
+    params.n_stop_strings = stop_views_.size();
+}
+
+Json Sampling::describe() const {
     Params shown = params;
     if (params.schedule != LGK_SCHEDULE_ADAPTIVE)
         shown.temperature_range = 0;
@@ -151,22 +151,29 @@ Json describe(const Params &params) {
         json.set(names[0], shown.*member);
     for (const auto &[member, names] : counts)
         json.set(names[0], shown.*member);
-    return json;
+    return json.set("stop", Json::list(stops)).set("dry_sequence_breakers", Json::list(breakers_));
 }
 
-Sampling::Sampling(const Field &body, Dialect dialect, TextReader &reader)
-    : params(default_sampling(dialect)) {
-    read_numbers(body);
-    read_schedule(body);
-    read_order(body["samplers"]);
-    read_bias(body["logit_bias"], reader);
-    read_bans(body, reader);
-    read_stops(body, dialect, reader);
-    if (const Field field = option(body, {"dry_sequence_breakers", "dry_breakers"}))
-        breakers_ = strings(field);
-    breaker_views_ = lgk::views_of(breakers_);
-    params.dry_breakers = breaker_views_.data();
-    params.n_dry_breakers = breaker_views_.size();
+// logitkit's greedy step skips the filters, and its processed logprobs are a whole softmax. In
+// llama.cpp the temperature is a filter like the others, which at 0 keeps the best token.
+void Sampling::make_greedy_a_filter() {
+    if (params.temperature != 0 || params.schedule != LGK_SCHEDULE_CONSTANT)
+        return;
+    const auto end = params.order + params.n_order;
+    const auto comes_first = [&](lgk_stage stage) {
+        return std::find(params.order, end, stage) <
+               std::find(params.order, end, LGK_STAGE_TEMPERATURE);
+    };
+    const bool may_drop_the_best = (params.xtc_probability > 0 && comes_first(LGK_STAGE_XTC)) ||
+                                   (params.typical_p < 1 && comes_first(LGK_STAGE_TYPICAL));
+    if (may_drop_the_best && !params.mirostat) {
+        params.temperature = FLT_MIN;
+    } else if (params.processed_logprobs) {
+        static const lgk_stage first = LGK_STAGE_TOP_K;
+        params.order = &first;
+        params.n_order = params.top_k = params.temperature = 1;
+        params.mirostat = params.adaptive_top_k = 0;
+    }
 }
 
 ApiError Sampling::explain(const lgk::Error &error) const {
@@ -179,8 +186,14 @@ ApiError Sampling::explain(const lgk::Error &error) const {
 }
 
 Field Sampling::option(const Field &body, const std::vector<const char *> &names) {
-    Field field = body.either(names);
-    names_[names.back()] = field.name();
+    const Field given = body.either(names), preset = model_defaults_.either(names);
+    // vLLM takes only these from a model.
+    static const std::set<std::string_view> in_both{"temperature", "top_k", "top_p", "min_p",
+                                                    "repeat_penalty"};
+    const bool takes_preset = preset && (route_ == Route::llama || in_both.count(names[0]));
+    const Field field = given || !takes_preset ? given : preset;
+    for (const char *name : names)
+        names_[name] = field.name();
     return field;
 }
 
@@ -191,11 +204,14 @@ void Sampling::read_numbers(const Field &body) {
     }
     for (const auto &[member, names] : bounds) {
         if (const Field field = option(body, names))
-            params.*member = field.integer(-1, INT32_MAX);
+            params.*member = member == &Params::top_k
+                                 ? std::max<int32_t>(field.integer(INT32_MIN, INT32_MAX), 0)
+                                 : field.integer(-1, INT32_MAX);
     }
     for (const auto &[member, names] : counts) {
         if (const Field field = option(body, names))
-            params.*member = field.integer(0, INT32_MAX);
+            params.*member = std::max<int32_t>(
+                field.integer(member == &Params::mirostat ? -1 : 0, INT32_MAX), 0);
     }
     for (const auto &[member, names] : switches)
         params.*member = option(body, names).boolean(params.*member);
@@ -223,36 +239,6 @@ void Sampling::read_schedule(const Field &body) {
     if (has_range && found->second != LGK_SCHEDULE_ADAPTIVE)
         field.fail("must be adaptive when " + range.name() + " is set");
     params.schedule = found->second;
-}
-
-void Sampling::read_order(const Field &field) {
-    if (!field)
-        return;
-    std::vector<const Link *> chain;
-    if (field.is_text()) {
-        for (const char &letter : short_text(field))
-            chain.push_back(&link_named(field, {&letter, 1}));
-    } else {
-        for (const std::string &name : strings(field))
-            chain.push_back(&link_named(field, name));
-    }
-    for (const Link &link : links) {
-        const auto count = std::count(chain.begin(), chain.end(), &link);
-        if (count > 1)
-            field.fail("has " + std::string(link.names[0]) + " twice");
-        if (count == 0)
-            link.switch_off(params);
-    }
-    const bool penalises =
-        params.repetition_penalty != 1 || params.presence_penalty || params.frequency_penalty;
-    for (const Link *link : chain) {
-        if (link->stage)
-            order_.push_back(*link->stage);
-        else if (!order_.empty() && (link->letter == 'd' ? params.dry_multiplier != 0 : penalises))
-            field.fail("must have penalties and dry first", "unsupported_parameter");
-    }
-    params.order = order_.data();
-    params.n_order = order_.size();
 }
 
 // OpenAI's {"id": bias} or llama.cpp's [[id, bias]]. Text may stand for an id, and false bans.
@@ -303,7 +289,7 @@ void Sampling::read_bans(const Field &body, TextReader &reader) {
             if (word.is_list())
                 bad_words_.add_tokens(reader.ids(word, LGK_MAX_BAD_WORD_TOKENS));
             else
-                bad_words_.add_text(short_text(word), tokenize);
+                bad_words_.add_text(word.text(LGK_MAX_STRING_BYTES), tokenize);
         } catch (const lgk::Error &error) {
             word.fail(std::string("is refused: ") + error.what());
         }
@@ -322,19 +308,28 @@ void Sampling::read_bans(const Field &body, TextReader &reader) {
     }
 }
 
-void Sampling::read_stops(const Field &body, Dialect dialect, TextReader &reader) {
-    stops = strings(option(body, {"stop", "stop_strings"}));
-    stop_views_ = lgk::views_of(stops);
-    params.stop_strings = stop_views_.data();
-    params.n_stop_strings = stop_views_.size();
+void Sampling::read_stops(const Field &body, TextReader &reader) {
+    add_stops(strings(option(body, {"stop", "stop_strings"})));
     stop_ids = reader.ids(option(body, {"stop_token_ids", "stop_ids"}), LGK_MAX_STRINGS);
     params.stop_ids = stop_ids.data();
     params.n_stop_ids = stop_ids.size();
     // vLLM goes on past EOS, and llama.cpp never draws it.
-    if (params.ignore_eos && dialect == Dialect::llama_cpp) {
+    if ((params.ignore_eos && route_ == Route::llama) || body["ban_eos_token"].boolean(false)) {
         for (size_t id = 0, n_tokens = reader.vocab().size(); id < n_tokens; id++) {
             if (reader.vocab().kind(id) == LGK_TOKEN_EOS)
                 bias_.ban(id);
         }
     }
+}
+
+void Sampling::read_breakers(const Field &field) {
+    // mikupad sends the list as a string of JSON.
+    if (field.is_text() && (field.text() == "[]" || field.text().rfind("[\"", 0) == 0))
+        return read_breakers(Field::parse("{" + Json(field.name()).text() + ":" + field.text() +
+                                          "}")[field.name().c_str()]);
+    if (field)
+        breakers_ = strings(field);
+    breaker_views_ = lgk::views_of(breakers_);
+    params.dry_breakers = breaker_views_.data();
+    params.n_dry_breakers = breaker_views_.size();
 }

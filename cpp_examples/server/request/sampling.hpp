@@ -1,21 +1,15 @@
 // The sampler's options, under llama.cpp's names, vLLM's and logitkit's own.
 #pragma once
 
-#include "text_reader.hpp"
+#include "request.hpp"
 
 #include <map>
 
-// Whose defaults apply, and whose meaning where the two differ.
-enum class Dialect { llama_cpp, vllm };
-
-lgk_sampler_params default_sampling(Dialect dialect);
-// The numbers among the settings, as llama-server reports them.
-Json describe(const lgk_sampler_params &params);
-
 class Sampling {
 public:
-    // Checks types and ids. Ranges are left to the library.
-    Sampling(const Field &body, Dialect dialect, TextReader &reader);
+    // Checks types and ids, and leaves ranges to the library. Where the two differ, /completion
+    // has llama-server's defaults and meanings, and the other routes have vLLM's.
+    Sampling(const Field &body, Route route, const Field &model_defaults, TextReader &reader);
     Sampling(const Sampling &) = delete;
 
     // It points into this object.
@@ -25,18 +19,25 @@ public:
     // An option that bans tokens, to name if none is left.
     std::string banning_field;
 
+    void add_stops(const std::vector<std::string> &more);
+    // The settings, as llama-server reports them.
+    Json describe() const;
+    // Call it last, once `processed_logprobs` is known.
+    void make_greedy_a_filter();
     // The library's complaint about `params`, under the name that the client used.
     ApiError explain(const lgk::Error &error) const;
 
 private:
     void read_numbers(const Field &body);
     void read_schedule(const Field &body);
-    void read_order(const Field &field);
     void read_bias(const Field &field, TextReader &reader);
     void read_bans(const Field &body, TextReader &reader);
-    void read_stops(const Field &body, Dialect dialect, TextReader &reader);
+    void read_stops(const Field &body, TextReader &reader);
+    void read_breakers(const Field &field);
     Field option(const Field &body, const std::vector<const char *> &names);
 
+    const Route route_;
+    const Field model_defaults_;
     std::vector<lgk_stage> order_;
     std::vector<std::string> breakers_{"\n", ":", "\"", "*"};
     std::vector<lgk_bytes> breaker_views_, stop_views_;

@@ -1,8 +1,10 @@
-// Turns one request's text, ids and messages into tokens.
+// Turns one request's text and ids into tokens.
 #pragma once
 
 #include "json.hpp"
 #include "tokenizer.hpp"
+
+#include <functional>
 
 struct Prompt {
     Tokens tokens;
@@ -25,15 +27,11 @@ public:
 
     // A string, or a list of ids and strings.
     Prompt prompt(const Field &field, bool add_special, bool parse_special = true);
-    // The body's `messages`, in the chat template.
-    Prompt chat(const Field &body);
-    // A string, or OpenAI's list of parts.
-    static std::string content(const Field &field);
+    // Calls `encode`, unless that would take too long for `text`.
+    Tokens guarded(const Field &field, std::string_view text,
+                   const std::function<Tokens(const Tokenizer &)> &encode);
 
 private:
-    template <class Encode>
-    Tokens guarded(const Field &field, std::string_view text, Encode encode);
-
     const Tokenizer &tokenizer_;
-    size_t n_texts_ = 0, n_spelled_ = 0;
+    size_t n_texts_ = 0, n_special_ = 0, n_comparisons_ = 0, n_spelled_ = 0;
 };

@@ -1,6 +1,7 @@
 // /tokenize and /detokenize. llama-server's clients say `content`, and vLLM's say `prompt`.
 #include "request.hpp"
 
+#include "chat.hpp"
 #include "unsupported.hpp"
 
 namespace {
@@ -26,7 +27,7 @@ Json tokenize(std::string_view bytes, const Service &service) {
         body.either({"add_special", "add_special_tokens"}).boolean(text.name() == "prompt");
     const bool with_pieces = body["with_pieces"].boolean(false);
     const Prompt prompt =
-        body["messages"] ? reader.chat(body)
+        body["messages"] ? read_chat(body, service.chat_template, reader)
                          : reader.prompt(text, add_special, body["parse_special"].boolean(true));
     Json tokens = Json::list();
     for (const int32_t id : prompt.tokens) {

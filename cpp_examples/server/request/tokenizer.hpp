@@ -1,15 +1,11 @@
 // What parsing needs of a model. The server's is llama.cpp's; a test or a fuzzer brings its own.
 #pragma once
 
+#include "special_tokens.hpp"
+
 #include <logitkit.hpp>
 
-#include <optional>
-
 using Tokens = std::vector<int32_t>;
-
-struct Message {
-    std::string role, content;
-};
 
 // Any number of threads may use it. It is given only valid UTF-8.
 class Tokenizer {
@@ -17,17 +13,13 @@ public:
     virtual ~Tokenizer() = default;
 
     virtual const lgk::Vocab &vocab() const = 0;
-    // The special and added tokens, which are cut out of a text before the rest is encoded. The
-    // longest come first, and none is empty.
-    virtual const std::vector<std::string> &special_texts() const = 0;
+    // The control tokens and the user-defined ones.
+    virtual const SpecialTokens &special_tokens() const = 0;
     // The tokens that the model must never write.
     virtual Tokens suppressed() const = 0;
     virtual Tokens encode(const std::string &text, bool add_special, bool parse_special) const = 0;
     // As in the middle of a text: with neither BOS nor a space before it.
     virtual Tokens encode_word(std::string_view word) const = 0;
-    // Nothing if the model's chat template is not supported.
-    virtual std::optional<std::string> format_chat(const std::vector<Message> &messages,
-                                                   bool start_reply) const = 0;
 
     // The tokens' bytes, which need not be UTF-8.
     std::string spell(const Tokens &tokens, bool skip_special = false) const {

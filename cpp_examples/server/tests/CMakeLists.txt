@@ -3,7 +3,8 @@ if(TARGET server)
     example(write_logits write_logits.cpp logitkit::shared llama)
 endif()
 
-foreach(name soak lm_eval exact openai native refusals limits lifecycle other_models page summaries gpu)
+foreach(name soak lm_eval exact openai native refusals limits lifecycle other_models page summaries
+             gpu access chat clients fairness peer scopes)
     if(TARGET server AND python AND LOGITKIT_MODEL AND LOGITKIT_MODEL_F32)
         add_test(NAME server_${name} COMMAND ${python} -B -m unittest test_${name}
             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
@@ -14,7 +15,7 @@ foreach(name soak lm_eval exact openai native refusals limits lifecycle other_mo
             ENVIRONMENT "${environment}" TIMEOUT 600 SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
     else()
         skipped_test(server_${name}
-            "llama.cpp, cpp-httplib, both models and LOGITKIT_SERVER_PYTHON; ./run test sets them up")
+            "llama.cpp with its chat templates, cpp-httplib, both models and LOGITKIT_SERVER_PYTHON; ./run test sets them up")
     endif()
 endforeach()
 set_tests_properties(server_gpu PROPERTIES LABELS gpu)

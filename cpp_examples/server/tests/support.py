@@ -8,9 +8,10 @@ import subprocess
 import tempfile
 import time
 import unittest
+from contextlib import closing
 
-EXACT = ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
 CAPITAL = "The capital of France is"
+COUNT = "1, 2, 3, 4,"
 # The model goes on with the cycle, so drafts are accepted.
 CYCLE = "red green blue, red green blue, red green blue, red"
 ENDLESS = {"prompt": "Once", "ignore_eos": True}
@@ -42,6 +43,7 @@ def encoded(body):
 
 def parse_events(data):
     *events, rest = data.decode().split("\n\n")
+    events = [event for event in events if event != ":"]
     assert rest == "" and all(event.startswith("data: ") for event in events), data
     return [event[6:] if event == "data: [DONE]" else json.loads(event[6:]) for event in events]
 
@@ -74,7 +76,7 @@ class Server:
         command += ["--ctx-size", "512", "--model", model or os.environ["LOGITKIT_MODEL"], *flags]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self.log, text=True)
         with self.process.stdout as output:
-            line = output.readline()
+            line, self.greeting = output.readline(), output.readline()
         assert line.startswith("listening on "), self.errors()
         self.url = line.split()[-1]
         self.port = int(self.url.rsplit(":", 1)[1])
@@ -111,7 +113,7 @@ class Server:
         return connection
 
     def fetch(self, path, body=None, headers=None):
-        with self.send(path, body, headers).getresponse() as response:
+        with closing(self.send(path, body, headers)) as sent, sent.getresponse() as response:
             return response.status, response.read()
 
     def raw(self, data):
@@ -121,14 +123,14 @@ class Server:
                 response.begin()
                 return response.status, response.read()
 
-    def call(self, path, body=None):
-        status, data = self.fetch(path, body)
+    def call(self, path, body=None, headers=None):
+        status, data = self.fetch(path, body, headers)
         assert status == 200, data
         return parse_events(data) if body and body.get("stream") else json.loads(data.decode())
 
-    def complete(self, prompt=CAPITAL, **options):
+    def complete(self, prompt=CAPITAL, key=None, **options):
         defaults = {"prompt": prompt, "n_predict": 1, "temperature": 0, "return_tokens": True}
-        return self.call("/completion", defaults | options)
+        return self.call("/completion", defaults | options, key and {"X-Api-Key": key})
 
     def tokenize(self, text):
         return self.call("/tokenize", {"content": text})["tokens"]
@@ -149,6 +151,22 @@ class Server:
             return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024
 
 
+class Peer(Server):
+    """llama.cpp's own server, to compare with."""
+
+    def __init__(self, model):
+        if not os.environ.get("LOGITKIT_PEER"):
+            skip("llama-server needs micromamba, to install it")
+        self.log = tempfile.TemporaryFile("a+")  # noqa: SIM115 (stop closes it)
+        with socket.create_server(("127.0.0.1", 0)) as unused:
+            self.port = unused.getsockname()[1]
+        command = [os.environ["LOGITKIT_PEER"], "-m", model, "--port", str(self.port)]
+        command += ["--threads", "1", "-c", "512", "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
+        self.process = subprocess.Popen(command, stdout=self.log, stderr=self.log)
+        wait_until(lambda: self.process.poll() is not None or "is listening" in self.errors(), 120)
+        assert self.process.poll() is None, self.errors()
+
+
 class ServerTest(unittest.TestCase):
     flags = ()
     is_exact = False
@@ -156,8 +174,7 @@ class ServerTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         model = os.environ["LOGITKIT_MODEL_F32"] if cls.is_exact else None
-        flags = [*cls.flags, *(EXACT if cls.is_exact else [])]
-        cls.server = cls.enterClassContext(Server(*flags, model=model))
+        cls.server = cls.enterClassContext(Server(*cls.flags, model=model))
 
     def assert_close(self, ours, theirs, tolerance=1e-4):
         """Equal JSON, but for a tolerance on floats."""

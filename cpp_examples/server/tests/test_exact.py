@@ -12,7 +12,7 @@ SAMPLED = {"temperature": 0.6, "seed": 3, "repeat_penalty": 1.02, "n_predict": 1
 class Exact(ServerTest):
     is_exact = True
     # A fixed strategy drafts whatever the machine's speed.
-    flags = ("--draft", "lookup")
+    flags = ("--draft", "lookup", "--single-user")
 
     def assert_same(self, ours, theirs):
         for key in ["content", "tokens", "stop_type", "completion_probabilities"]:
@@ -99,6 +99,16 @@ class Exact(ServerTest):
         self.assertTrue(any(reply["timings"]["cache_n"] for reply in together))
         for pair in zip(alone, together, strict=True):
             self.assert_same(*pair)
+
+    def test_neighbours_do_not_change_a_seeded_reply(self):
+        def text(prompt, seed):
+            options = {"temperature": 1, "seed": seed, "n_predict": 16, "cache_prompt": False}
+            return self.server.complete(prompt, **options)["content"]
+
+        with ThreadPoolExecutor(3) as pool:
+            for seed in range(4):
+                *_, beside = pool.map(text, [CYCLE, CAPITAL, "Once upon a time"], [seed] * 3)
+                self.assertEqual(beside, text("Once upon a time", seed))
 
     def test_a_prompt_is_scored_across_batches(self):
         prompt = list(range(1000, 1140))

@@ -7,6 +7,7 @@ from support import LONGEST, ServerTest, measures_memory
 
 MIB = 1 << 20
 EMPTY = {"role": "user", "content": ""}
+CHAT = {"messages": [EMPTY]}
 IDLE = {"prompt": "a", "n_predict": 0}
 # Its first token ends the reply.
 BRIEF = {"prompt": "a", "allowed_token_ids": [2], "probs_format": "current"}
@@ -33,6 +34,31 @@ EDGES = [
     (32768, "/tokenize", lambda n: {"content": "<|im_end|>" * n}, "content"),
     (4096, "/tokenize", lambda n: {"content": ["a"] * n}, "content[4096]"),
     (4096, "/tokenize", lambda n: {"messages": [EMPTY] * n}, "messages"),
+    (
+        4096,
+        "/tokenize",
+        lambda n: {"messages": [EMPTY | {"content": [""] * (n - 1)}, EMPTY | {"content": [""]}]},
+        "messages",
+    ),
+    (
+        64,
+        "/tokenize",
+        lambda n: CHAT | {"chat_template_kwargs": dict.fromkeys(range(n), 1)},
+        "chat_template_kwargs",
+    ),
+    (
+        4096,
+        "/tokenize",
+        lambda n: CHAT | {"chat_template_kwargs": {"a": "a" * n}},
+        "chat_template_kwargs.a",
+    ),
+    (4096, "/completion", lambda n: IDLE | {"cache_salt": "a" * n}, "cache_salt"),
+    (
+        32768,
+        "/tokenize",
+        lambda n: {"content": ["<|im_end|>" * 10000] * 3 + ["<|im_end|>" * (n - 30000)]},
+        "content[3]",
+    ),
     (8 * MIB // 81, "/detokenize", lambda n: {"tokens": [LONGEST] * n}, "tokens"),
     (1000, "/completion", lambda n: IDLE | {"n_probs": n}, "n_probs"),
     (1000, "/completion", lambda n: IDLE | {"logprob_ids": [5] * n}, "logprob_ids"),

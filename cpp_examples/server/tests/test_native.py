@@ -2,7 +2,7 @@
 
 import math
 
-from support import CAPITAL, CYCLE, ENDLESS, EOS, ServerTest
+from support import CAPITAL, COUNT, CYCLE, ENDLESS, EOS, ServerTest
 
 PARIS = 7042
 TODAY, CLASSIC = {"id", "token", "bytes", "logprob", "top_logprobs"}, {"content", "probs"}
@@ -126,20 +126,72 @@ class Native(ServerTest):
         spelled = [event["completion_probabilities"][0]["bytes"] for event in events[:2]]
         self.assertEqual(spelled, [[0xF0], [0x93]])
 
-    def test_the_prompt_cache(self):
-        def n_cached(prompt, **options):
-            return self.server.complete(prompt, **options)["timings"]["cache_n"]
+    def test_entries_spell_the_reply(self):
+        split = {
+            "logit_bias": [[t, 400 - 100 * i] for i, t in enumerate(self.server.tokenize("😊"))]
+        }
+        for options, texts in [
+            ({"stop": " 6"}, [" ", "5", ",", "", ""]),
+            ({"stop": [", 7", "5;"], "n_predict": 5}, [" ", "5", ",", " ", "6"]),
+            ({"stop": "aris.", "prompt": CAPITAL}, [" P", ""]),
+            ({"stop_token_ids": [28]}, [" ", "5", ""]),
+            ({"logit_bias": [[EOS, 100]], "min_tokens": 2}, [" ", "5", ""]),
+            (split | {"presence_penalty": 350, "n_predict": 3}, ["", "", "😊"]),
+        ]:
+            body = {"prompt": COUNT, "n_predict": 9, "n_probs": 2, "temperature": 0} | options
+            with self.subTest(options):
+                whole = self.server.call("/completion", body)
+                self.assertEqual(whole["content"], "".join(texts))
+                *events, _ = self.server.call("/completion", body | {"stream": True})
+                self.assertEqual([event["content"] for event in events], texts)
+                body |= {"penalties_count_prompt": True}
+                for entries in [
+                    whole["completion_probabilities"],
+                    [event["completion_probabilities"][0] for event in events],
+                    self.server.call("/v1/completions", body)["choices"][0]["logprobs"]["content"],
+                ]:
+                    for key in ["content", "token"]:
+                        self.assertEqual([entry[key] for entry in entries], texts)
 
-        self.assertEqual(n_cached([71, 72, 73, 74]), 0)
-        self.assertEqual(n_cached([71, 72, 73, 74]), 3)
-        self.assertEqual(n_cached([71, 72, 99, 99]), 2)
-        self.assertEqual(n_cached([71, 72, 99, 99], cache_prompt=False), 0)
-        choices = self.server.complete([81, 82, 83], cache_prompt=False, n_cmpl=2)
-        self.assertEqual([choice["timings"]["cache_n"] for choice in choices], [0, 2])
-        self.assertEqual(n_cached([81, 82, 83]), 0)
-        private = ENDLESS | {"prompt": [91, 92, 93], "cache_prompt": False, "stream": True}
-        with self.server.send("/completion", private).getresponse():
-            self.assertEqual(n_cached([91, 92, 93]), 0)
+    def test_greedy_keeps_one_token(self):
+        for options in [{}, {"mirostat": 2}, {"top_k": 40, "typical_p": 1}, {"samplers": "tk"}]:
+            self.assertEqual(self.kept(temperature=0, **options), {PARIS: 1})
+        # The filters before the temperature still run.
+        excluding = {"xtc_probability": 1, "xtc_threshold": 0.01}
+        self.assertNotEqual(self.server.complete(**excluding)["tokens"], [PARIS])
+
+    def test_each_route_has_its_servers_defaults(self):
+        settings = self.server.complete()["generation_settings"]
+        self.assertEqual(settings["dry_penalty_last_n"], 64)
+        self.assertEqual(settings["dry_sequence_breakers"], ["\n", ":", '"', "*"])
+        # The repetition lies further back than DRY looks.
+        prompt = [
+            *self.server.tokenize(CYCLE),
+            *range(1000, 1070),
+            *self.server.tokenize(" " + CYCLE[:19]),
+        ]
+        plain = self.kept(prompt)
+        self.assertEqual(self.kept(prompt, dry_multiplier=30), plain)
+        self.assertNotEqual(self.kept(prompt, dry_multiplier=30, dry_penalty_last_n=-1), plain)
+        for options, length in [({}, 16), ({"max_tokens": None}, 16), ({"max_tokens": 17}, 17)]:
+            reply = self.server.call("/v1/completions", ENDLESS | options)
+            self.assertEqual(reply["usage"]["completion_tokens"], length)
+
+    def test_a_stop_that_names_a_hidden_token(self):
+        prompt = "<|im_start|>user\nHi<|im_end|>\n"
+        reply = self.server.complete(prompt, n_predict=9, stop=["<|im_start|>"])
+        self.assertEqual((reply["content"], reply["stopping_word"]), ("", "<|im_start|>"))
+
+    def test_min_tokens_holds_off_a_stop_string(self):
+        reply = self.server.complete(COUNT, n_predict=20, stop=",", min_tokens=6)
+        self.assertEqual(reply["stop_type"], "word")
+        self.assertGreaterEqual(reply["tokens_predicted"], 6)
+
+    def test_a_random_seed_survives_javascript(self):
+        options = {"n_predict": 6, "temperature": 2, "speculative.n_max": 0}
+        first = self.server.complete(**options)
+        seed = float(first["generation_settings"]["seed"])
+        self.assertEqual(self.server.complete(**options, seed=seed)["tokens"], first["tokens"])
 
     def test_tokenizer_routes(self):
         text = 'a "b"\0\n<i>😊<|im_end|>'
@@ -161,8 +213,3 @@ class Native(ServerTest):
         props = call("/props")
         self.assertEqual((props["total_slots"], props["drafting"]), (4, True))
         self.assertEqual(props["default_generation_settings"]["n_ctx"], 512)
-
-    def test_options_that_ask_for_nothing_are_accepted(self):
-        off = {"grammar": "", "tools": [], "min_keep": 0, "id_slot": -1, "seed": -1, "stop": None}
-        off |= {"response_format": {"type": "text"}, "top_k": 40.0, "user": "me", "max_tokens": 1}
-        self.assertEqual(self.server.complete(**off)["content"], " Paris")

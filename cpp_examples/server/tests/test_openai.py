@@ -44,8 +44,8 @@ class OfficialClient(ServerTest):
             self.assertEqual(spelled.decode(errors="replace"), choice.message.content)
             self.assertEqual([len(entry.top_logprobs) for entry in entries], [4] * 3)
         usage = reply.usage
-        self.assertEqual((usage.prompt_tokens, usage.completion_tokens), (12, 15))
-        self.assertEqual((usage.total_tokens, reply.timings["predicted_n"]), (27, 15))
+        self.assertEqual((usage.prompt_tokens, usage.completion_tokens), (33, 15))
+        self.assertEqual((usage.total_tokens, reply.timings["predicted_n"]), (48, 15))
 
     def test_eos_counts_but_has_no_entry(self):
         reply = self.chat(logit_bias={str(EOS): 100}, logprobs=True)
@@ -105,5 +105,5 @@ class OfficialClient(ServerTest):
 
     def test_errors_name_the_field(self):
         with self.assertRaises(openai.BadRequestError) as raised:
-            self.chat(top_p=2, stream=True)
-        self.assertEqual(raised.exception.param, "top_p")
+            self.chat(presence_penalty=1e9, stream=True)
+        self.assertEqual(raised.exception.param, "presence_penalty")

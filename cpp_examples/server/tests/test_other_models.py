@@ -1,101 +1,74 @@
 """What the demo model cannot show, on tiny models with random weights."""
 
-import tempfile
-from pathlib import Path
+from support import measures_memory
+from tiny_models import STEADY, TinyModelTest
 
-import gguf
-import numpy as np
-from support import EXACT, Server, ServerTest, measures_memory
-
-WIDTH = 32
-LLAMA = {
-    **{f"attn_{name}.weight": (WIDTH, WIDTH) for name in ["q", "k", "v", "output"]},
-    **{f"ffn_{name}.weight": (WIDTH, WIDTH) for name in ["gate", "up", "down"]},
-    "ffn_norm.weight": (WIDTH,),
-}
-MAMBA = {
-    "ssm_in.weight": (4 * WIDTH, WIDTH),
-    "ssm_conv1d.weight": (2 * WIDTH, 4),
-    "ssm_conv1d.bias": (2 * WIDTH,),
-    "ssm_x.weight": (4 + 2 * 16, 2 * WIDTH),
-    "ssm_dt.weight": (2 * WIDTH, 4),
-    "ssm_dt.bias": (2 * WIDTH,),
-    "ssm_a": (2 * WIDTH, 16),
-    "ssm_d": (2 * WIDTH,),
-    "ssm_out.weight": (WIDTH, 2 * WIDTH),
-}
+SHOWN = {"n_predict": 6, "n_probs": 2, "ignore_eos": True}
+PROMPT = [10 + i * i % 200 for i in range(150)]
 
 
-def write_model(path, architecture, tokenizer, n_vocab, suppressed):
-    writer = gguf.GGUFWriter(path, architecture)
-    writer.add_context_length(4096)
-    writer.add_embedding_length(WIDTH)
-    writer.add_block_count(1)
-    writer.add_layer_norm_rms_eps(1e-5)
-    is_mamba = architecture == "mamba"
-    writer.add_feed_forward_length(0 if is_mamba else WIDTH)
-    writer.add_head_count(0 if is_mamba else 1)
-    if is_mamba:
-        writer.add_ssm_conv_kernel(4)
-        writer.add_ssm_inner_size(2 * WIDTH)
-        writer.add_ssm_state_size(16)
-        writer.add_ssm_time_step_rank(4)
-        writer.add_chat_template("{{ a template that llama.cpp does not know }}")
-
-    tokens = ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab", "<think>", "think"]
-    kinds = [gguf.TokenType.UNKNOWN] + [gguf.TokenType.CONTROL] * 2
-    kinds += [gguf.TokenType.NORMAL] * 4 + [gguf.TokenType.USER_DEFINED] * 2
-    writer.add_tokenizer_model(tokenizer)
-    writer.add_token_list(tokens + [f"<{id}>" for id in range(len(tokens), n_vocab)])
-    writer.add_token_types(kinds + [gguf.TokenType.NORMAL] * (n_vocab - len(kinds)))
-    writer.add_bos_token_id(1)
-    writer.add_eos_token_id(2)
-    if suppressed:
-        writer.add_array("tokenizer.ggml.suppress_tokens", suppressed)
-    if tokenizer == "gpt2":
-        # Its pattern is matched by std::regex.
-        writer.add_tokenizer_pre("deepseek-v3")
-        writer.add_token_merges(["a b"])
-
-    shapes = {f"blk.0.{name}": shape for name, shape in (MAMBA if is_mamba else LLAMA).items()}
-    shapes |= {"blk.0.attn_norm.weight": (WIDTH,), "output_norm.weight": (WIDTH,)}
-    shapes |= {"token_embd.weight": (n_vocab, WIDTH), "output.weight": (n_vocab, WIDTH)}
-    random = np.random.default_rng(1)
-    for name, shape in shapes.items():
-        values = random.normal(0, 0.4, shape).astype(np.float32)
-        writer.add_tensor(name, -np.abs(values) if name.endswith("ssm_a") else values)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-
-
-class OtherModels(ServerTest):
-    @classmethod
-    def setUpClass(cls):
-        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-
-    def start(self, *flags, architecture="llama", tokenizer="llama", n_vocab=256, suppressed=()):
-        path = self.folder / f"{self.id()}.gguf"
-        write_model(path, architecture, tokenizer, n_vocab, suppressed)
-        return self.enterContext(Server(*EXACT, *flags, model=path))
-
-    def test_a_recurrent_model_says_so_and_does_not_draft(self):
-        server = self.start("--draft", "lookup", architecture="mamba")
-        self.assertIn("cannot be rolled back", server.errors())
-        self.assertFalse(server.call("/props")["drafting"])
-        prompt, options = [4, 5] * 8, {"n_predict": 6, "n_probs": 2, "ignore_eos": True}
-        first = server.complete(prompt, **options)
-        self.assertEqual(first["timings"]["draft_n"], 0)
-        # Its state can be continued, but not cut back.
-        for later, n_cached in [(prompt + first["tokens"], 21), (prompt, 0)]:
-            reused = server.complete(later, **options, n_cmpl=2)
-            fresh = server.complete(later, **options, cache_prompt=False)
+class OtherModels(TinyModelTest):
+    def check_reuse(self, server):
+        """A model that forgets goes on from a reply's end, or from just before its prompt's."""
+        first = server.complete(PROMPT, **SHOWN)
+        longer = PROMPT + first["tokens"]
+        for later, n_cached in [(longer, 155), (PROMPT, 146), (PROMPT[:100], 0), (longer, 155)]:
+            reused = server.complete(later, **SHOWN, n_cmpl=3)
+            fresh = server.complete(later, **SHOWN, cache_prompt=False)
             self.assertEqual(reused[0]["timings"]["cache_n"], n_cached)
             for choice in reused:
-                self.assert_close(*[r["completion_probabilities"] for r in [choice, fresh]])
-        chat = {"messages": [{"role": "user", "content": "a"}]}
-        self.assert_error(server.fetch("/v1/chat/completions", chat), 400, "messages")
+                self.assert_close(*[r["completion_probabilities"] for r in [choice, fresh]], 1e-3)
+            self.assertGreaterEqual(reused[2]["timings"]["cache_n"], len(later) - 4)
+
+    def test_a_model_that_cannot_go_back_says_so_and_does_not_draft(self):
+        for architecture in ["mamba", "deepseek4"]:
+            with self.subTest(architecture):
+                server = self.start("--draft", "lookup", "--single-user", architecture=architecture)
+                self.assertIn("cannot be rolled back", server.errors())
+                self.assertFalse(server.call("/props")["drafting"])
+                self.assertEqual(server.complete([4, 5] * 8, **SHOWN)["timings"]["draft_n"], 0)
+                self.check_reuse(server)
+
+    def test_a_sliding_window_drafts_and_reuses(self):
+        flags = ["--draft", "lookup", "--single-user", "--ctx-size", "2048"]
+        server = self.start(*flags, architecture="gemma3")
+        self.check_reuse(server)
+        # Far more tokens than the window has cells for.
+        long = STEADY | {"n_predict": 1000, "n_cmpl": 4}
+        plains = server.complete(PROMPT * 6, **long, **{"speculative.n_max": 0})
+        for reply, plain in zip(server.complete(PROMPT * 6, **long), plains, strict=True):
+            self.assertTrue(0 < reply["timings"]["draft_n_accepted"] < reply["timings"]["draft_n"])
+            self.assert_same_logprobs(*[r["completion_probabilities"] for r in [reply, plain]])
+
+    @measures_memory
+    def test_a_sliding_window_takes_the_memory_of_its_window(self):
+        sizes = [
+            self.start("--ctx-size", "262144", architecture=architecture).megabytes("VmRSS")
+            for architecture in ["llama", "gemma3"]
+        ]
+        # The one layer's keys and values take 256 MB.
+        self.assertGreater(sizes[0] - sizes[1], 200)
+
+    def test_the_models_sampling_settings_are_defaults(self):
+        given = {"temp": 0.5, "top_k": 3, "penalty_last_n": 7, "sequence": "temperature;top_k"}
+        server = self.start(keys={f"general.sampling.{key}": given[key] for key in given})
+        shown = server.call("/props")["default_generation_settings"]["params"]
+        expected = {"temperature": 0.5, "top_k": 3, "repeat_last_n": 7, "top_p": 1}
+        self.assertEqual({name: shown[name] for name in expected}, expected)
+
+        def n_kept(path, **options):
+            body = {"prompt": [4], "max_tokens": 1, "n_probs": 9, "post_sampling_probs": True}
+            reply = server.call(path, body | options)
+            entries = reply.get("completion_probabilities")
+            return len((entries or reply["choices"][0]["logprobs"]["content"])[0]["top_probs"])
+
+        for path in ["/completion", "/v1/completions"]:
+            self.assertEqual([n_kept(path), n_kept(path, top_k=5)], [3, 5])
+
+    def test_sampling_settings_that_make_no_sense_are_left_out(self):
+        server = self.start(keys={"general.sampling.penalty_repeat": 0.0})
+        self.assertIn("repeat_penalty is 0", server.errors())
+        self.assertEqual(server.complete([4])["generation_settings"]["repeat_penalty"], 1)
 
     def test_text_gets_a_bos_that_the_echo_hides_and_ids_do_not(self):
         server = self.start()
@@ -124,7 +97,8 @@ class OtherModels(ServerTest):
         self.assert_error(self.start().fetch("/completion", body), 400, "min_tokens")
 
     def test_tokens_that_the_model_suppresses_are_never_drawn(self):
-        server = self.start(suppressed=[id for id in range(256) if id not in (4, 5)])
+        suppressed = [id for id in range(256) if id not in (4, 5)]
+        server = self.start(keys={"tokenizer.ggml.suppress_tokens": suppressed})
         reply = server.complete([4], n_predict=20, temperature=5, logit_bias=[[6, 100]])
         self.assertEqual(len(reply["tokens"]), 20)
         self.assertLessEqual(set(reply["tokens"]), {4, 5})
@@ -154,17 +128,3 @@ class OtherModels(ServerTest):
         replies = server.complete(prompts, n_predict=-1, ignore_eos=True, n_cmpl=2)
         lengths = [reply["tokens_evaluated"] + reply["tokens_predicted"] for reply in replies]
         self.assertEqual(lengths, [700] * 8)
-
-    def test_the_draft_memory_is_shared_unless_cache_prompt_is_false(self):
-        server = self.start(n_vocab=4096)
-
-        def n_accepted(seed, **options):
-            # Random text that never repeats itself, but is the same for one seed.
-            options |= {"temperature": 50, "top_k": 0, "top_p": 1, "ignore_eos": True}
-            reply = server.complete([4], seed=seed, n_predict=200, **options)
-            return reply["timings"]["draft_n_accepted"]
-
-        self.assertLess(n_accepted(1, cache_prompt=False), 10)
-        self.assertLess(n_accepted(1), 10)
-        self.assertGreater(n_accepted(1), 50)
-        self.assertLess(n_accepted(1, cache_prompt=False), 10)

@@ -60,6 +60,18 @@ class Page(ServerTest):
         page.keyboard.press("Escape")
         expect(tooltip).to_be_hidden()
 
+    def test_each_visit_has_a_salt_of_its_own(self):
+        def salt():
+            with self.page.expect_request("**/completion") as sent:
+                self.submit("a", 1)
+            expect(self.page.get_by_role("status")).to_contain_text("drafted tokens accepted")
+            return sent.value.post_data_json["cache_salt"]
+
+        first = salt()
+        self.assertEqual(salt(), first)
+        self.page.reload()
+        self.assertNotEqual(salt(), first)
+
     def test_an_error_is_shown_and_a_reply_can_be_stopped(self):
         status = self.page.get_by_role("status")
         self.submit("a " * 600, 1)

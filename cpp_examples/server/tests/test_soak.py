@@ -41,6 +41,7 @@ class Soak(ServerTest):
         body |= {"max_tokens": rng.choice([1, 1, 2, 3]), "n": rng.choice([1] * 9 + [2])}
         body |= {"stream": rng.random() < 0.5, "n_probs": rng.choice([0, 20, 200])}
         body |= rng.choice([{}, {"stop": "e"}, {"mirostat": 2}, {"bad_words": ["the"]}])
+        body |= {"cache_salt": rng.choice(["", "a", "b"])}
         reply = self.server.call(rng.choice(PATHS), body | {"seed": rng.randrange(99)})
         self.assertNotIn("error", reply[-1] if isinstance(reply, list) else reply)
 

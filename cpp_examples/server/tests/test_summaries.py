@@ -5,7 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import support
-from support import CAPITAL, CYCLE, EXACT, Server
+from support import CAPITAL, CYCLE, Server
 
 PARIS, THE = 7042, 260
 COMMON = {"n_probs": 5, "cache_prompt": False, "n_predict": 3}
@@ -32,7 +32,7 @@ class Summaries(support.ServerTest):
     memory, tolerance = "host", 1e-4
 
     def test_replies_equal_those_from_whole_rows(self):
-        flags = [*self.flags, *EXACT, *self.reducing]
+        flags = [*self.flags, *self.reducing]
         with Server(*flags, model=os.environ["LOGITKIT_MODEL_F32"]) as server:
             ours = replies(server)
         log = re.search(r"(\d+) rows reduced in (\w+) memory, (\d+) fetched", server.last_words)
