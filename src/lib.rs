@@ -13,6 +13,7 @@
 
 #![deny(unsafe_code)]
 
+mod entropy;
 mod error;
 mod memory;
 mod token;

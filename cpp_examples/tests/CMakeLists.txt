@@ -22,4 +22,5 @@ model_test(real_drafts F32)
 sanitized(in_a_chain real_model)
 
 add_subdirectory(limits)
+add_subdirectory(process)
 add_subdirectory(threads)

@@ -1,13 +1,13 @@
 //! The lengths of n-gram that an index knows, and the hashes of a text's last n-grams.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use super::MAX_NGRAM;
+use crate::entropy::random_bits;
 use crate::{MEDIA_TOKEN, TokenId};
 
 /// Random, so that nobody can write a prompt whose n-grams collide. No result depends on it.
-static MULTIPLIER: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0) | 1);
+static MULTIPLIER: LazyLock<u64> = LazyLock::new(|| random_bits() | 1);
 
 /// Lengths of n-gram, shortest first. A length's place among them is its level.
 #[derive(Clone, Copy, Debug)]

@@ -47,7 +47,7 @@ pub struct lgk_sampler_state {
     pub n_prompt: usize,
     /// The tokens accepted, the one that ended the reply too.
     pub n_output: usize,
-    /// The seed in use, which is never LGK_RANDOM_SEED.
+    /// The seed in use. One that was picked at random is below 2^53.
     pub seed: u64,
     /// Mirostat's limit on surprise, in bits.
     pub mirostat_mu: f64,

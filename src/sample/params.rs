@@ -93,7 +93,7 @@ pub enum Preset {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SamplerParams {
-    /// With `None`, each sequence picks its own.
+    /// With `None`, each sequence picks its own, below 2^53.
     pub seed: Option<u64>,
     /// Tells apart the choices of one request, which share a seed.
     pub choice_index: u32,

@@ -1,9 +1,9 @@
 //! Random numbers that depend on their place, and on nothing that was drawn before.
 
-use std::hash::{BuildHasher, RandomState};
-
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+use crate::entropy::random_bits;
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
@@ -19,8 +19,8 @@ pub(super) struct Stream {
 
 impl Stream {
     pub(super) fn new(seed: Option<u64>, choice_index: u32) -> Self {
-        // Never all ones, which the C ABI reads as no seed.
-        let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()) >> 1);
+        // Many clients read a number as a double, and have to be able to send it back.
+        let seed = seed.unwrap_or_else(|| random_bits() >> (u64::BITS - f64::MANTISSA_DIGITS));
         Self { seed, choice_index }
     }
 

@@ -12,6 +12,7 @@ mod memory;
 mod options;
 mod probs;
 mod sampler;
+mod seeds;
 mod sequence;
 mod stops;
 mod summaries;

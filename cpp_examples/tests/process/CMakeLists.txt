@@ -1,0 +1,1 @@
+plain_test(forked_seeds forked_seeds.cpp)
