@@ -90,6 +90,25 @@ void a_later_link_draws_from_what_was_kept(const lgk::Vocab &vocab) {
     EXPECT(counts[0] > 60 && counts[1] > 60 && counts[2] == 0);
 }
 
+void a_retry_is_independent_of_the_refused_draw(const lgk::Vocab &vocab) {
+    lgk_sampler_params params = lgk::sampler_params();
+    params.seed = 1;
+    const llama_sampler_ptr link(lgk::llama_sampler_from(vocab, params));
+    const llama_token_data a{10, std::log(2.0f), 0}, no_a{10, -INFINITY, 0}, b{11, 0, 0},
+        c{12, 0, 0};
+    for (const auto &retry : {std::vector{no_a, b, c}, std::vector{b, c}}) {
+        int n_b = 0;
+        for (int i = 0; i < 1000; i++) {
+            llama_token token = apply(link.get(), {a, b, c});
+            if (token == a.id)
+                token = apply(link.get(), retry);
+            n_b += token == b.id;
+            llama_sampler_accept(link.get(), token);
+        }
+        EXPECT(440 < n_b && n_b < 560);
+    }
+}
+
 void a_failure_ends_the_reply_and_is_reported(const lgk::Vocab &vocab) {
     const llama_sampler_ptr link(lgk::llama_sampler_from(vocab, lgk::sampler_params()));
     EXPECT(vocab.kind(apply(link.get(), {{5, 0, 0}, {6, NAN, 0}})) == LGK_TOKEN_EOS);
@@ -147,6 +166,7 @@ int main(int argc, char **argv) {
     both_routes_draw_the_same_tokens(model, vocab);
     it_follows_a_grammar_and_avoids_a_bad_word(model, vocab);
     a_later_link_draws_from_what_was_kept(vocab);
+    a_retry_is_independent_of_the_refused_draw(vocab);
     a_failure_ends_the_reply_and_is_reported(vocab);
     the_default_seed_is_random(vocab);
     words_get_no_added_space(std::filesystem::absolute(argv[0]).parent_path());

@@ -130,8 +130,11 @@ pub unsafe extern "C" fn lgk_sampler_sample_batch(
     })
 }
 
-/// Gives the token that lgk_sampler_sample would draw, with its processed logprob. Nothing
-/// changes, so a host with a grammar can mask, peek again, and then accept.
+/// Gives the token that lgk_sampler_sample would draw, with its processed logprob. The reply does
+/// not move on, so a host with a grammar can mask, peek again, and then accept.
+///
+/// A draw after a refusal is independent of the refused one, whether the token is masked by `mask`
+/// or in the row. To tell the latter, the sampler remembers what was peeked at this position.
 ///
 /// Unless `n_kept` is NULL, `kept` receives every token that could have been drawn, in no order,
 /// and `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is enough.

@@ -5,17 +5,20 @@ use super::list;
 use super::mirostat;
 use super::params::{Mirostat, SamplerParams, Schedule, Stage};
 use super::random::{Purpose, Stream};
+use super::retry::Attempt;
 use crate::Result;
 use crate::probs::order::Key;
 use crate::probs::source::MASKED;
 use crate::probs::sweep::Sweep;
 
 /// What a step's filters depend on besides the row.
+#[derive(Clone, Copy)]
 pub(super) struct Step<'a> {
     pub(super) params: &'a SamplerParams,
     /// The token's index in the output.
     pub(super) index: usize,
     pub(super) random: Stream,
+    pub(super) attempt: Attempt,
     pub(super) mu: f64,
 }
 
@@ -24,6 +27,10 @@ impl Step<'_> {
         let params = self.params;
         let can_warm = params.schedule == Schedule::Adaptive && params.temperature_range > 0.0;
         params.temperature_at(self.index) == 0.0 && !can_warm
+    }
+
+    pub(super) fn uniform(&self, purpose: Purpose) -> f64 {
+        self.random.uniform(self.index, self.attempt, purpose)
     }
 
     pub(super) fn filter(&self, kept: &mut Kept) -> Result<()> {
@@ -93,7 +100,7 @@ impl Step<'_> {
         let probability = f64::from(self.params.xtc_probability);
         // No two tokens can both be above a half.
         let can_exclude = probability > 0.0 && self.params.xtc_threshold <= 0.5;
-        can_exclude && self.random.uniform(self.index, Purpose::Xtc) < probability
+        can_exclude && self.uniform(Purpose::Xtc) < probability
     }
 }
 

@@ -45,6 +45,13 @@ pub(super) fn check_mask(mask: &[u32], n_vocab: usize) -> Result<()> {
     Ok(())
 }
 
+/// Tells masks apart by the tokens that they rule out. It is 0 for none.
+pub(super) fn digest(mask: &[u32], n_vocab: usize) -> u64 {
+    let (whole, rest) = mask.split_at(n_vocab / 32);
+    let last = rest.first().unwrap_or(&0) | u32::MAX << (n_vocab % 32);
+    simd::digest_clear_bits(whole, last)
+}
+
 #[inline]
 pub(super) fn block_bits(mask: &[u32], block: usize) -> [u32; BLOCK / 32] {
     std::array::from_fn(|i| mask.get(block * BLOCK / 32 + i).copied().unwrap_or(0))

@@ -20,6 +20,7 @@ mod processed;
 mod random;
 mod repeats;
 mod reply;
+mod retry;
 mod sampler;
 mod speculation;
 mod stop_strings;

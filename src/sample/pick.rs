@@ -7,17 +7,18 @@ use super::edits::find_edits;
 use super::filters::Step;
 use super::history::History;
 use super::kept::{Kept, Workspace};
-use super::mask::check_mask;
+use super::mask::{self, check_mask};
 use super::overlay::{Edited, Overlay};
 use super::processed;
 use super::random::Purpose;
 use super::repeats::Repeats;
+use super::retry::{Attempt, Peeks};
 use super::sampler::Settings;
 use super::tail::{Side, Tail};
 use crate::memory::{TryGrow, with_scratch};
 use crate::probs::candidates::Unpacked;
 use crate::probs::order::Key;
-use crate::probs::source::{Dense, MASKED};
+use crate::probs::source::{Dense, MASKED, Source};
 use crate::probs::summary::{Known, UNPROVEN, prove};
 use crate::{Query, Result, Row, Scale, Scanner, Score, Summary, TokenId, TokenLogprob};
 
@@ -36,6 +37,7 @@ struct Scratch {
 pub(super) struct Picker<'a> {
     pub(super) settings: &'a Settings,
     pub(super) history: &'a History,
+    pub(super) peeks: &'a Peeks,
     pub(super) step: Step<'a>,
     /// A token to take in place of the one drawn.
     pub(super) forced: Option<TokenId>,
@@ -45,6 +47,7 @@ pub(super) struct Picker<'a> {
 pub(super) struct Picked<'a> {
     key: Key,
     is_greedy: bool,
+    pub(super) attempt: Attempt,
     kept: Kept<'a>,
     /// The position to record, if a scale for one was given.
     pub(super) score: &'a Score,
@@ -127,7 +130,8 @@ impl Picker<'_> {
         find_edits(self.settings, self.history, &row, repeats, overlay)?;
         let edited = self.edited(row, overlay, mask);
         let mut kept = Kept::new(edited, raw.as_ref().map(|scan| scan.sweep()), work)?;
-        let key = self.choose(&mut kept)?;
+        let step = self.step_with(mask, &|index| Ok(row.logit(index) == MASKED))?;
+        let key = self.choose(&step, &mut kept)?;
         if let Some(query) = &query {
             score.top.try_reset(query.k.min(n_vocab))?;
             match raw.map(|scan| scan.with_known_top(kept.raw_top())) {
@@ -135,7 +139,7 @@ impl Picker<'_> {
                 None => processed::score(&mut kept, key, query, score)?,
             }
         }
-        Ok(self.picked(key, kept, score))
+        Ok(picked(&step, key, kept, score))
     }
 
     fn pick_in_summary<'s>(
@@ -156,18 +160,23 @@ impl Picker<'_> {
         known.load(summary)?;
         find_edits(self.settings, self.history, known, repeats, overlay)?;
         let (known, overlay) = (&*known, &*overlay);
+        let step = self.step_with(mask, &|index| {
+            // Of a token that is not listed, this is only a ceiling.
+            let is_masked = known.logit(index) == MASKED;
+            prove(is_masked || known.find(index).is_some()).map(|()| is_masked)
+        })?;
         let edits = || self.edited(Dense::F32(&[]), overlay, mask);
         let mut outcome = |side| {
             let tail = Tail::split(summary, known, &edits(), side, &mut work.items)?;
             let mut kept = Kept::with_tail(edits(), summary.n_vocab, tail, work);
-            Ok::<_, crate::Error>((self.choose(&mut kept)?, kept.trace))
+            Ok::<_, crate::Error>((self.choose(&step, &mut kept)?, kept.trace))
         };
         let at_least @ (_, (used_tail, _)) = outcome(Side::Least)?;
         prove(!used_tail || at_least == outcome(Side::Most)?)?;
 
         let tail = Tail::split(summary, known, &edits(), Side::Middle, &mut work.items)?;
         let mut kept = Kept::with_tail(edits(), summary.n_vocab, tail, work);
-        let key = self.choose(&mut kept)?;
+        let key = self.choose(&step, &mut kept)?;
         if let Some(query) = &query {
             score.top.try_reset(query.k.min(summary.n_vocab))?;
             match self.settings.params.processed_logprobs {
@@ -175,18 +184,30 @@ impl Picker<'_> {
                 false => known.score(Some(key.index() as TokenId), query, score)?,
             }
         }
-        Ok(self.picked(key, kept, score))
+        Ok(picked(&step, key, kept, score))
     }
 
-    fn choose(&self, kept: &mut Kept) -> Result<Key> {
-        let drawn = if self.step.is_greedy() {
+    /// The step, as the attempt that this mask and row make it.
+    fn step_with(
+        &self,
+        mask: Option<&[u32]>,
+        is_masked: &dyn Fn(usize) -> Result<bool>,
+    ) -> Result<Step<'_>> {
+        let mut step = self.step;
+        if !step.is_greedy() {
+            let n_vocab = self.settings.vocab.n_tokens();
+            let digest = mask.map_or(0, |mask| mask::digest(mask, n_vocab));
+            step.attempt = self.peeks.attempt(digest, is_masked)?;
+        }
+        Ok(step)
+    }
+
+    fn choose(&self, step: &Step, kept: &mut Kept) -> Result<Key> {
+        let drawn = if step.is_greedy() {
             kept.best(1)?[0].key
         } else {
-            self.step.filter(kept)?;
-            draw(
-                kept,
-                self.step.random.uniform(self.step.index, Purpose::Draw),
-            )?
+            step.filter(kept)?;
+            draw(kept, step.uniform(Purpose::Draw))?
         };
         self.forced.map_or(Ok(drawn), |id| kept.key_of(id as usize))
     }
@@ -213,14 +234,15 @@ impl Picker<'_> {
             floor: MASKED,
         }
     }
+}
 
-    fn picked<'s>(&self, key: Key, kept: Kept<'s>, score: &'s Score) -> Picked<'s> {
-        Picked {
-            key,
-            is_greedy: self.step.is_greedy(),
-            kept,
-            score,
-        }
+fn picked<'a>(step: &Step, key: Key, kept: Kept<'a>, score: &'a Score) -> Picked<'a> {
+    Picked {
+        key,
+        is_greedy: step.is_greedy(),
+        attempt: step.attempt,
+        kept,
+        score,
     }
 }
 

@@ -3,6 +3,7 @@
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
+use super::retry::Attempt;
 use crate::entropy::random_bits;
 
 #[derive(Clone, Copy)]
@@ -25,12 +26,12 @@ impl Stream {
     }
 
     /// In [0, 1).
-    pub(super) fn uniform(self, output_index: usize, purpose: Purpose) -> f64 {
+    pub(super) fn uniform(self, output_index: usize, attempt: Attempt, purpose: Purpose) -> f64 {
         let key = [
             self.seed,
-            self.choice_index.into(),
+            u64::from(attempt.n_refused) << 32 | u64::from(self.choice_index),
             output_index as u64,
-            purpose as u64,
+            attempt.mask_digest << 1 | purpose as u64,
         ];
         let bits = ChaCha8Rng::from_seed(bytemuck::cast(key.map(u64::to_le))).next_u64();
         (bits >> 11) as f64 / (1u64 << 53) as f64

@@ -11,6 +11,7 @@ use super::params::{Mirostat, SamplerParams};
 use super::pick::Picker;
 use super::random::Stream;
 use super::reply::{Finish, Reply};
+use super::retry::{Attempt, Peeks};
 use super::stop_strings::StopStrings;
 use crate::error::ensure;
 use crate::memory::{try_to_vec, with_scratch};
@@ -56,6 +57,7 @@ pub struct Sampler {
     /// The seed that was asked for, which `random` has unless it is `None`.
     seed: Option<u64>,
     random: Stream,
+    pub(super) peeks: Peeks,
     /// Mirostat's limit after each token of output. Empty without Mirostat.
     pub(super) mus: Vec<f64>,
     /// The tokens that no longer count towards `context_length`.
@@ -90,6 +92,7 @@ impl Sampler {
             reply: Reply::new(&settings)?,
             seed: params.seed,
             random: Stream::new(params.seed, params.choice_index),
+            peeks: Peeks::new()?,
             mus: Vec::new(),
             n_removed: 0,
             settings: Arc::new(settings),
@@ -102,6 +105,7 @@ impl Sampler {
             settings: Arc::clone(&self.settings),
             history: self.history.try_clone()?,
             reply: self.reply.try_clone()?,
+            peeks: self.peeks.try_clone()?,
             mus: try_to_vec(&self.mus)?,
             ..*self
         })
@@ -119,6 +123,7 @@ impl Sampler {
     /// Replaces the settings' seed and choice index, as for a clone that is another choice.
     pub fn reseed(&mut self, seed: Option<u64>, choice_index: u32) {
         (self.seed, self.random) = (seed, Stream::new(seed, choice_index));
+        self.peeks.clear();
     }
 
     /// Makes room for more tokens and their bytes, so that adding them allocates nothing.
@@ -155,6 +160,7 @@ impl Sampler {
         }
         self.history.reserve(tokens.len())?;
         tokens.iter().for_each(|&id| self.history.push(id, true));
+        self.peeks.clear();
         Ok(())
     }
 
@@ -201,7 +207,10 @@ impl Sampler {
         })
     }
 
-    /// The token that [`sample`](Self::sample) would draw. Nothing changes.
+    /// The token that [`sample`](Self::sample) would draw. The reply does not move on.
+    ///
+    /// If a grammar refuses the token, mask it, by `mask` or in the row, and peek again. That draw
+    /// is independent of this one.
     ///
     /// `kept` receives every token that could have been drawn, in no order, with its processed
     /// logprob.
@@ -216,6 +225,7 @@ impl Sampler {
                 let (id, logprob) = (picked.token(), picked.logprob()?);
                 kept.as_mut()
                     .map_or(Ok(()), |kept| picked.list_kept(Scale::Logprob, kept))?;
+                self.peeks.note(picked.attempt, id)?;
                 Ok(TokenLogprob { id, logprob })
             })
     }
@@ -256,6 +266,7 @@ impl Sampler {
                 .push(logprob.map_or(mu, |logprob| next_mu(params, mu, logprob)));
         }
         self.history.push(token, false);
+        self.peeks.clear();
         let reached = self.room().filter(|&(n_left, _)| n_left == 0);
         self.reply
             .push(&self.settings, token, reached.map(|(_, limit)| limit));
@@ -317,6 +328,7 @@ impl Sampler {
             params: &self.settings.params,
             index: self.output().len(),
             random: self.random,
+            attempt: Attempt::default(),
             mu: self.mirostat_mu(),
         }
     }
@@ -326,6 +338,7 @@ impl Sampler {
         Ok(Picker {
             settings: &self.settings,
             history: &self.history,
+            peeks: &self.peeks,
             step: self.step(),
             forced: None,
         })

@@ -56,9 +56,11 @@ impl Sampler {
     /// Becomes what it was after its first `len` tokens.
     pub(crate) fn rewind(&mut self, len: usize) -> Result<()> {
         if len == self.tokens().len() && self.finish() != Some(Finish::Error) {
+            self.peeks.clear();
             return Ok(());
         }
         self.history.truncate(len)?;
+        self.peeks.clear();
         self.mus.truncate(self.history.output().len());
         self.reply.rewind(&self.settings, self.history.output());
         Ok(())

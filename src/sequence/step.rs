@@ -94,9 +94,10 @@ impl Sequence {
         Ok(self.report(n_before))
     }
 
-    /// The token that a step would draw from this row, with its processed logprob. Nothing changes,
-    /// so a host with a grammar can mask, peek again, and then [`commit`](Self::commit).
-    /// `kept` is as in [`Sampler::peek`](crate::Sampler::peek).
+    /// The token that a step would draw from this row, with its processed logprob. The reply does
+    /// not move on, so a host with a grammar can mask, peek again, and then
+    /// [`commit`](Self::commit). `kept` and retries are as in
+    /// [`Sampler::peek`](crate::Sampler::peek).
     pub fn peek<'a>(
         &self,
         row: impl Into<Row<'a>>,

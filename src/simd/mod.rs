@@ -20,7 +20,7 @@ pub(crate) use convert::{
     to_logprobs, to_probabilities, unpack_in_id_order, widen_bf16, widen_f16,
 };
 pub(crate) use exp::{Grade, MIN_TEMPERATURE, PreciseExp, RoughExp};
-pub(crate) use mask::{mask_below, mask_unless};
+pub(crate) use mask::{digest_clear_bits, mask_below, mask_unless};
 pub(crate) use prefetch::{prefetch, prefetch_start};
 pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least};
 pub(crate) use sweep::{Sweeper, Swept};

@@ -6,10 +6,10 @@ use crate::support::reference_sampler::ReferenceStep;
 use crate::support::rows::{Kind, make_row};
 use crate::support::sampling::{kept, params, sampler};
 
-const N_DRAWS: usize = 40_000;
+pub const N_DRAWS: usize = 40_000;
 
 /// Pearson's test, with neighbours in id pooled until each cell expects 20 draws.
-fn assert_fits(counts: &[usize], probabilities: &[f64]) {
+pub fn assert_fits(counts: &[usize], probabilities: &[f64]) {
     let (mut statistic, mut n_cells, mut seen, mut expected) = (0.0, 0.0, 0.0, 0.0);
     for (&count, &probability) in counts.iter().zip(probabilities) {
         assert!(

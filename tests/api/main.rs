@@ -11,6 +11,7 @@ mod json;
 mod memory;
 mod options;
 mod probs;
+mod retries;
 mod sampler;
 mod seeds;
 mod sequence;

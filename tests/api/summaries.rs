@@ -13,7 +13,7 @@ use crate::support::sampling::{params, plain_vocab, sampler};
 use crate::support::{R, assert_fails, assert_invalid, real_or_skip, seeded};
 
 /// A row on a make-believe device.
-struct Device {
+pub struct Device {
     logits: Vec<f32>,
     n_fetches: AtomicUsize,
 }
@@ -28,7 +28,7 @@ impl Fetch for Device {
 }
 
 impl Device {
-    fn new(logits: &[f32]) -> Self {
+    pub fn new(logits: &[f32]) -> Self {
         Self {
             logits: logits.to_vec(),
             n_fetches: AtomicUsize::new(0),
@@ -40,7 +40,7 @@ impl Device {
     }
 
     /// In f64. Of equal logits it lists the higher ids, as a device is free to.
-    fn summarise<'a>(
+    pub fn summarise<'a>(
         &'a self,
         n_top: usize,
         ids: &[i32],

@@ -95,7 +95,7 @@ fn check_step(
         assert_eq!(peeked.id as usize, expected[0].0);
     } else {
         let (uniform, (start, end)) = (
-            reference(0.0).uniform(0),
+            reference(0.0).uniform(0, row.len()),
             span_of_draw(&expected, peeked.id as usize),
         );
         assert!(
@@ -287,7 +287,7 @@ fn extreme_rows_and_settings_give_finite_results() {
 }
 
 /// As in `identity`.
-const SHARED_DIGEST: u64 = 13_460_841_259_327_321_541;
+const SHARED_DIGEST: u64 = 11_916_783_586_247_587_079;
 
 #[test]
 fn vector_levels_draw_the_same_tokens() {

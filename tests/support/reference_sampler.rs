@@ -77,11 +77,28 @@ impl ReferenceStep<'_> {
     }
 
     /// 0 is the draw's purpose, and 1 is XTC's.
-    pub fn uniform(&self, purpose: u64) -> f64 {
+    pub fn uniform(&self, purpose: u64, n_vocab: usize) -> f64 {
         let (seed, choice) = (self.params.seed.unwrap(), self.params.choice_index.into());
-        let key = [seed, choice, self.output.len() as u64, purpose].map(u64::to_le_bytes);
+        let weight = |id: usize| {
+            let of_word = (id as u32 / 32 + 1).wrapping_mul(0x9e37_79b9);
+            u64::from(of_word) << (id % 32)
+        };
+        let masked = (0..n_vocab).filter(|&id| self.is_masked(id));
+        let digest = masked.map(weight).fold(0, u64::wrapping_add);
+        let key = [
+            seed,
+            choice,
+            self.output.len() as u64,
+            digest << 1 | purpose,
+        ];
+        let key = key.map(u64::to_le_bytes);
         let bits = ChaCha8Rng::from_seed(key.concat().try_into().unwrap()).next_u64();
         (bits >> 11) as f64 * 0.5f64.powi(53)
+    }
+
+    fn is_masked(&self, id: usize) -> bool {
+        self.mask
+            .is_some_and(|mask| mask[id / 32] >> (id % 32) & 1 == 0)
     }
 
     fn is_banned(&self, id: i32, tokens: &[i32]) -> bool {
@@ -97,9 +114,7 @@ impl ReferenceStep<'_> {
                 .whitelist
                 .as_ref()
                 .is_some_and(|ids| !ids.contains(&id))
-            || self
-                .mask
-                .is_some_and(|mask| mask[id as usize / 32] >> (id % 32) & 1 == 0)
+            || self.is_masked(id as usize)
             || (self.output.len() < params.min_tokens && params.stop_ids.contains(&id))
             || (n > 0 && (0..tokens.len()).any(repeats))
     }
@@ -140,7 +155,7 @@ impl ReferenceStep<'_> {
         logit -= count.min(1.0) * f64::from(params.presence_penalty);
         logit -= count * f64::from(params.frequency_penalty);
 
-        // Breakers are tested against libllama.
+        // Breakers are tested in `api/repeats.rs`, and against libllama.
         let window = last_n(&tokens, params.dry_range);
         let lengths = (1..window.len())
             .filter(|&i| window[i] == id)
@@ -182,9 +197,9 @@ impl ReferenceStep<'_> {
                 .order
                 .iter()
                 .chain(rest)
-                .for_each(|&stage| self.run(stage, kept));
+                .for_each(|&stage| self.run(stage, kept, n_vocab));
         }
-        self.run(Stage::Temperature, kept);
+        self.run(Stage::Temperature, kept, n_vocab);
         let logprobs = logprobs(kept);
         let k = if params.mirostat == Mirostat::V2 {
             logprobs
@@ -206,7 +221,7 @@ impl ReferenceStep<'_> {
         kept.truncate(k.max(1));
     }
 
-    fn run(&self, stage: Stage, kept: &mut Kept) {
+    fn run(&self, stage: Stage, kept: &mut Kept, n_vocab: usize) {
         let params = self.params;
         let logprobs = logprobs(kept);
         let entropy = entropy(&logprobs);
@@ -281,7 +296,7 @@ impl ReferenceStep<'_> {
                 sort(kept);
                 kept.len()
             }
-            Stage::Xtc if self.uniform(1) < f64::from(params.xtc_probability) => {
+            Stage::Xtc if self.uniform(1, n_vocab) < f64::from(params.xtc_probability) => {
                 kept.drain(..n_from(f64::from(params.xtc_threshold).ln()).saturating_sub(1));
                 kept.len()
             }

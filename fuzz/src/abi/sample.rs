@@ -97,6 +97,10 @@ impl Sampler {
             kept.len,
             n_kept.pointer,
         ));
+        // The sampler remembers the token, even if there was no room for the kept ones.
+        if status == LGK_OK || status == LGK_BUFFER_TOO_SMALL {
+            self.twins.renew_twin();
+        }
         if status != LGK_OK {
             return;
         }

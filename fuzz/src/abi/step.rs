@@ -75,7 +75,7 @@ impl Sequence {
 
     /// With the row that a token was peeked from, a commit is the same as a step.
     pub fn commit(&mut self, host: &mut Host) {
-        let (n_vocab, first, twin) = (self.drawable.n_vocab, self.twins.first.0, self.twins.twin.0);
+        let (n_vocab, first) = (self.drawable.n_vocab, self.twins.first.0);
         let (rows, mask, drawn) = (
             host.row(n_vocab),
             host.mask(n_vocab),
@@ -94,6 +94,9 @@ impl Sequence {
                 kept.len,
                 n_kept.pointer
             )) == LGK_OK;
+        // A peek is remembered until the sequence moves on.
+        self.twins.renew_twin();
+        let twin = self.twins.twin.0;
         let token = if is_peeked {
             drawn.get().id
         } else {

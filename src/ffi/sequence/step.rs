@@ -101,9 +101,9 @@ pub unsafe extern "C" fn lgk_sequence_step(
     }
 }
 
-/// Gives the token that a step would draw from one row, with its processed logprob. Nothing
-/// changes, so a host with a grammar can mask, peek again, and then commit. `kept`, `capacity` and
-/// `n_kept` are as in lgk_sampler_peek.
+/// Gives the token that a step would draw from one row, with its processed logprob. The reply does
+/// not move on, so a host with a grammar can mask, peek again, and then commit. Retries, `kept`,
+/// `capacity` and `n_kept` are as in lgk_sampler_peek.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_sequence_peek(
     sequence: *const lgk_sequence,
