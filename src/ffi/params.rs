@@ -132,7 +132,8 @@ pub struct lgk_sampler_params {
     pub stop_ids: *const i32,
     /// Their number.
     pub n_stop_ids: usize,
-    /// UTF-8 text that ends the reply, also across tokens.
+    /// UTF-8 text that ends the reply, also across tokens. It may name tokens that `skip_special`
+    /// hides.
     pub stop_strings: *const lgk_bytes,
     /// Their number.
     pub n_stop_strings: usize,
@@ -144,7 +145,8 @@ pub struct lgk_sampler_params {
     pub keep_stop_text: u32,
     /// A switch: EOS does not end the reply, as in vLLM. To never draw it, as in llama.cpp, ban it.
     pub ignore_eos: u32,
-    /// EOS and `stop_ids` are masked until the output has this many tokens.
+    /// Until the output has this many tokens, EOS and `stop_ids` are masked, and no stop string
+    /// ends it.
     pub min_tokens: u32,
     /// The most tokens of output. Default -1: no limit.
     pub max_tokens: i32,

@@ -4,7 +4,7 @@ use super::bias::{add_to_logit, change_logit};
 use super::history::History;
 use super::overlay::Overlay;
 use super::repeats::Repeats;
-use super::sampler::Settings;
+use super::settings::Settings;
 use crate::Result;
 use crate::probs::source::{MASKED, Source};
 

@@ -195,7 +195,8 @@ pub struct SamplerParams {
     pub keep_stop_text: bool,
     /// EOS does not end the reply.
     pub ignore_eos: bool,
-    /// EOS and `stop_ids` are masked until the output has this many tokens.
+    /// Until the output has this many tokens, EOS and `stop_ids` are masked, and no stop string
+    /// ends it.
     pub min_tokens: usize,
     /// The most tokens of output.
     pub max_tokens: Option<usize>,

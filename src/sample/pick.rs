@@ -13,7 +13,7 @@ use super::processed;
 use super::random::Purpose;
 use super::repeats::Repeats;
 use super::retry::{Attempt, Peeks};
-use super::sampler::Settings;
+use super::settings::Settings;
 use super::tail::{Side, Tail};
 use crate::memory::{TryGrow, with_scratch};
 use crate::probs::candidates::Unpacked;

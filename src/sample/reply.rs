@@ -1,8 +1,9 @@
 //! A reply's text, and why it ended.
 
 use super::params::OutputKind;
-use super::sampler::Settings;
-use crate::memory::{TryGrow, try_to_string, try_to_vec};
+use super::settings::Settings;
+use super::stop_strings::StopSearch;
+use crate::memory::try_to_string;
 use crate::{Result, TokenId, TokenKind};
 
 /// Why a reply ended. If several hold at once, it is the first of these.
@@ -31,24 +32,28 @@ pub(super) struct Reply {
     /// The first bytes of a character, which are not in the text yet.
     open: [u8; 4],
     n_open: usize,
-    /// For each stop string, how much of it the text ends with.
-    matched: Vec<u16>,
+    search: StopSearch,
+    /// The text's last bytes, which may yet be cut as part of a stop string.
+    n_held: usize,
+    n_tokens: usize,
     n_taken: usize,
     pub(super) finish: Option<Finish>,
 }
 
 impl Reply {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
+        let params = &settings.params;
+        let longest = params.stop_strings.iter().map(String::len).max();
         let mut reply = Self {
             text: String::new(),
             open: [0; 4],
             n_open: 0,
-            matched: Vec::new(),
+            search: StopSearch::new(longest.filter(|_| params.skip_special).unwrap_or(0))?,
+            n_held: 0,
+            n_tokens: 0,
             n_taken: 0,
             finish: None,
         };
-        let n_strings = settings.params.stop_strings.len();
-        reply.matched.try_resize(n_strings, 0)?;
         reply.clear(settings);
         Ok(reply)
     }
@@ -56,18 +61,17 @@ impl Reply {
     pub(super) fn try_clone(&self) -> Result<Self> {
         // `fail` and `rewind` cannot fail, and count on the room that the tokens so far reserved.
         let text = try_to_string(&self.text, self.text.capacity())?;
-        let matched = try_to_vec(&self.matched)?;
         Ok(Self {
             text,
-            matched,
+            search: self.search.try_clone()?,
             ..*self
         })
     }
 
     pub(super) fn clear(&mut self, settings: &Settings) {
         self.text.clear();
-        self.matched.fill(0);
-        (self.n_open, self.n_taken) = (0, 0);
+        self.search.clear();
+        (self.n_open, self.n_held, self.n_tokens, self.n_taken) = (0, 0, 0, 0);
         self.finish = (settings.params.max_tokens == Some(0)).then_some(Finish::MaxTokens);
     }
 
@@ -94,22 +98,35 @@ impl Reply {
         let is_skipped = kind != TokenKind::Text
             && params.skip_special
             && !params.shown_special.contains(&token);
-        let is_hidden = is_skipped || (by_token.is_some() && !params.keep_stop_text);
+        let bytes = vocab.bytes(token).unwrap_or_default();
+        self.n_tokens += 1;
+        let (stops, may_stop) = (&settings.stop_strings, self.n_tokens > params.min_tokens);
 
-        let start = self.text.len();
-        if !is_hidden {
-            vocab
-                .bytes(token)
-                .unwrap_or_default()
-                .iter()
-                .for_each(|&byte| self.decode(byte));
+        let (start, mut found) = (self.text.len(), None);
+        if is_skipped {
+            found = self.search.skip(stops, bytes, may_stop);
+        } else if by_token.is_none() || params.keep_stop_text {
+            bytes.iter().for_each(|&byte| self.decode(byte));
         }
-        if by_token.or(by_length).is_some() {
+        if by_token.or(by_length).is_some() || found.is_some() {
             self.close_character();
         }
-        self.finish = by_token
-            .or_else(|| self.find_stop_string(settings, start))
-            .or(by_length);
+        if by_token.is_some() {
+            self.finish = by_token;
+            return;
+        }
+        let found = found.or_else(|| self.search.read(stops, &self.text[start..], may_stop));
+        let Some(found) = found else {
+            (self.n_held, self.finish) = (self.search.n_held(stops), by_length);
+            return;
+        };
+        if !found.text.is_empty() {
+            self.text.truncate(match params.keep_stop_text {
+                true => found.text.end,
+                false => found.text.start,
+            });
+        }
+        self.finish = Some(Finish::StopString(found.index));
     }
 
     pub(super) fn fail(&mut self) {
@@ -127,8 +144,10 @@ impl Reply {
 
     /// The text that can no longer change.
     pub(super) fn text(&self) -> &str {
-        let held = self.matched.iter().max().filter(|_| self.finish.is_none());
-        &self.text[..self.text.len() - held.map_or(0, |&len| usize::from(len))]
+        match self.finish {
+            Some(_) => &self.text,
+            None => &self.text[..self.text.len() - self.n_held],
+        }
     }
 
     pub(super) fn take_text(&mut self, kind: OutputKind) -> &str {
@@ -161,21 +180,5 @@ impl Reply {
                 }
             }
         }
-    }
-
-    /// Searches the text from `start` on, and cuts it at a stop string.
-    fn find_stop_string(&mut self, settings: &Settings, start: usize) -> Option<Finish> {
-        let (end, found) = (start..self.text.len()).find_map(|i| {
-            let found = settings
-                .stop_strings
-                .advance(&mut self.matched, self.text.as_bytes()[i]);
-            Some((i + 1, found?))
-        })?;
-        self.text.truncate(if settings.params.keep_stop_text {
-            end
-        } else {
-            end - found.len
-        });
-        Some(Finish::StopString(found.index))
     }
 }

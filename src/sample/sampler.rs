@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use super::filters::Step;
 use super::history::History;
-use super::mask::whitelist_mask;
 use super::mirostat::{initial_mu, next_mu};
 use super::params::{Mirostat, SamplerParams};
 use super::pick::Picker;
 use super::random::Stream;
 use super::reply::{Finish, Reply};
 use super::retry::{Attempt, Peeks};
-use super::stop_strings::StopStrings;
+use super::settings::Settings;
 use crate::error::ensure;
 use crate::memory::{try_to_vec, with_scratch};
 use crate::probs::source::MASKED;
@@ -20,15 +19,6 @@ use crate::token::{check_vocab_size, index_of};
 use crate::{
     Error, ErrorKind, Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab,
 };
-
-/// What never changes, and so is shared by clones.
-#[derive(Debug)]
-pub(super) struct Settings {
-    pub(super) params: SamplerParams,
-    pub(super) vocab: Vocab,
-    pub(super) whitelist: Option<Vec<u32>>,
-    pub(super) stop_strings: StopStrings,
-}
 
 /// Draws one sequence's tokens, and turns them into text up to a stop.
 ///
@@ -73,22 +63,10 @@ impl Clone for Sampler {
 impl Sampler {
     /// Checks the settings. An error names the field and its range.
     pub fn new(vocab: &Vocab, params: SamplerParams) -> Result<Self> {
-        let n_vocab = vocab.n_tokens();
-        params.check()?;
-        params.check_ids(n_vocab)?;
-        let whitelist = params
-            .whitelist
-            .as_ref()
-            .map(|ids| whitelist_mask(ids, n_vocab));
-        let settings = Settings {
-            whitelist: whitelist.transpose()?,
-            stop_strings: StopStrings::new(&params.stop_strings)?,
-            vocab: vocab.clone(),
-            params,
-        };
+        let settings = Settings::new(vocab, params)?;
         let params = &settings.params;
         Ok(Self {
-            history: History::new(params, n_vocab),
+            history: History::new(params, vocab.n_tokens()),
             reply: Reply::new(&settings)?,
             seed: params.seed,
             random: Stream::new(params.seed, params.choice_index),

@@ -127,6 +127,54 @@ fn min_tokens_masks_eos_and_stop_ids() {
 }
 
 #[test]
+fn min_tokens_holds_off_stop_strings() {
+    let after = |min_tokens, stop: &str, tokens: &[i32]| {
+        reply(tokens, |p| {
+            (p.min_tokens, p.stop_strings) = (min_tokens, vec![stop.into()])
+        })
+    };
+    let stopped = Some(Finish::StopString(0));
+    assert_eq!(after(2, "a", &[A; 5]), ("aa".into(), stopped, 3));
+    assert_eq!(after(2, "XY", &[BX, YC, A]), ("bXYca".into(), None, 3));
+    assert_eq!(after(2, "XY", &[A, BX, YC]), ("ab".into(), stopped, 3));
+    // What can no longer become a stop is not held back.
+    assert_eq!(after(2, "bX", &[BX]), ("bX".into(), None, 1));
+}
+
+#[test]
+fn a_stop_string_may_name_a_hidden_token() {
+    let with = |stop: &str, keep, tokens: &[i32]| {
+        reply(tokens, |p| {
+            (p.skip_special, p.ignore_eos) = (true, true);
+            (p.stop_strings, p.keep_stop_text) = (vec![stop.into()], keep);
+        })
+    };
+    let (tokens, stopped) = (&[A, BX, SPECIAL, YC, EOS], Some(Finish::StopString(0)));
+    assert_eq!(with("<s>", false, tokens), ("abX".into(), stopped, 3));
+    assert_eq!(with("<s>", true, tokens), ("abX".into(), stopped, 3));
+    assert_eq!(with("X<s>Y", false, tokens), ("ab".into(), stopped, 4));
+    assert_eq!(with("X<s>Y", true, tokens), ("abXY".into(), stopped, 4));
+    assert_eq!(with("XY", false, tokens), ("ab".into(), stopped, 4));
+    assert_eq!(with("</s>", false, tokens), ("abXYc".into(), stopped, 5));
+    for part in ["s", "<s", "s>", ">Y", "X<"] {
+        assert_eq!(with(part, false, tokens), ("abXYc".into(), None, 5));
+    }
+}
+
+#[test]
+fn a_hidden_stop_closes_an_open_character() {
+    let tokens = [
+        (&b"\xe2"[..], TokenKind::Text),
+        (b"<s>", TokenKind::Special),
+    ];
+    let params = params(|p| (p.skip_special, p.stop_strings) = (true, vec!["<s>".into()]));
+    let mut sampler = Sampler::new(&Vocab::new(tokens).unwrap(), params).unwrap();
+    sampler.accept(0, None).unwrap();
+    sampler.accept(1, None).unwrap();
+    assert_eq!(sampler.text(), "\u{fffd}");
+}
+
+#[test]
 fn an_ended_reply_takes_no_more_until_it_is_reset() {
     let mut sampler = sampler(|_| ());
     sampler.accept(EOS, None).unwrap();
@@ -171,8 +219,65 @@ fn a_delta_waits_for_a_whole_character() {
     assert_eq!(deltas, ["", "", "", "\u{1f60a}", "", "\u{fffd}"]);
 }
 
+/// By trying every start and end: the text, the stop's index, and the number of tokens.
+fn first_stop(
+    tokens: &[(String, bool)],
+    stops: &[String],
+    min_tokens: usize,
+) -> Option<(String, usize, usize)> {
+    // A hidden token is one unit, and so is each character of another.
+    let mut units: Vec<(&str, bool)> = Vec::new();
+    let spell = |units: &[(&str, bool)], with_hidden: bool| -> String {
+        let shown = units.iter().filter(|unit| with_hidden || !unit.1);
+        shown.map(|unit| unit.0).collect()
+    };
+    for (n_before, (text, is_hidden)) in tokens.iter().enumerate() {
+        let size = if *is_hidden { text.len() } else { 1 };
+        for at in (0..text.len()).step_by(size) {
+            units.push((&text[at..at + size], *is_hidden));
+            let ways = (0..units.len()).flat_map(|start| [(start, true), (start, false)]);
+            let found = ways.filter_map(|(start, with_hidden)| {
+                let spelled = spell(&units[start..], with_hidden);
+                let index = stops.iter().position(|stop| *stop == spelled)?;
+                (with_hidden || !is_hidden).then_some((spelled.len(), with_hidden, start, index))
+            });
+            if let Some((_, _, start, index)) = found.max().filter(|_| n_before >= min_tokens) {
+                return Some((spell(&units[..start], false), index, n_before + 1));
+            }
+        }
+    }
+    None
+}
+
 proptest! {
     #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn hidden_tokens_and_min_tokens_stop_where_a_plain_search_does(
+        tokens in prop::collection::vec(("[ab]{1,3}", any::<bool>()), 1..12),
+        stops in prop::collection::vec("[ab]{2,7}", 1..5),
+        min_tokens in 0..6usize,
+    ) {
+        let kind = |is_hidden| if is_hidden { TokenKind::Special } else { TokenKind::Text };
+        let vocab = Vocab::new(tokens.iter().map(|token| (&token.0, kind(token.1)))).unwrap();
+        let min_tokens = min_tokens.min(tokens.len());
+        let params = params(|p| {
+            (p.output_kind, p.max_tokens) = (OutputKind::Delta, Some(tokens.len()));
+            (p.skip_special, p.min_tokens, p.stop_strings) = (true, min_tokens, stops.clone());
+        });
+        let (mut sampler, mut text) = (Sampler::new(&vocab, params).unwrap(), String::new());
+        while sampler.finish().is_none() {
+            sampler = sampler.clone();
+            sampler.accept(sampler.output().len() as i32, None).unwrap();
+            text += sampler.take_text();
+        }
+        let shown = tokens.iter().filter(|token| !token.1).map(|token| &token.0[..]);
+        let expected = match first_stop(&tokens, &stops, min_tokens) {
+            Some((text, index, len)) => (text, Finish::StopString(index), len),
+            None => (shown.collect(), Finish::MaxTokens, tokens.len()),
+        };
+        prop_assert_eq!((text, sampler.finish().unwrap(), sampler.output().len()), expected);
+    }
 
     #[test]
     fn deltas_add_up_to_the_text_before_the_first_stop(
