@@ -62,7 +62,7 @@ impl BadWords {
         Ok(())
     }
 
-    pub(super) fn completions(&self, output: &[TokenId]) -> impl Iterator<Item = TokenId> {
+    fn completions(&self, output: &[TokenId]) -> impl Iterator<Item = TokenId> {
         let mut start = 0;
         self.ends.iter().filter_map(move |&end| {
             let sequence = &self.tokens[std::mem::replace(&mut start, end as usize)..end as usize];
@@ -72,6 +72,11 @@ impl BadWords {
                 rest.is_empty() || (rest.last() == output.last() && output.ends_with(rest));
             is_next.then_some(*last)
         })
+    }
+
+    /// Every sequence's tokens, and where each ends among them.
+    pub(super) fn parts(&self) -> (&[TokenId], &[u32]) {
+        (&self.tokens, &self.ends)
     }
 
     pub(crate) fn try_clone(&self) -> Result<Self> {

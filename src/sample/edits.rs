@@ -9,23 +9,19 @@ use crate::Result;
 use crate::probs::source::{MASKED, Source};
 
 pub(super) fn find_edits(
-    Settings { params, vocab, .. }: &Settings,
+    settings: &Settings,
     history: &History,
     row: &impl Source,
     repeats: &mut Repeats,
     overlay: &mut Overlay,
 ) -> Result<()> {
+    let params = &settings.params;
     overlay.reset(row.len())?;
-    params
-        .bad_words
-        .completions(history.output())
+    settings
+        .banned_after(history.output())
         .for_each(|id| overlay.ban(row, id));
     if history.output().len() < params.min_tokens {
-        vocab
-            .eos_ids()
-            .iter()
-            .chain(&params.stop_ids)
-            .for_each(|&id| overlay.ban(row, id));
+        settings.end_ids().for_each(|id| overlay.ban(row, id));
     }
     for (id, amount) in params.bias.iter() {
         match amount {
@@ -56,7 +52,8 @@ pub(super) fn find_edits(
         repeats.reserve(history.capacity())?;
     }
     if params.dry_multiplier > 0.0 {
-        for (id, penalty) in repeats.dry_penalties(history.tokens(), params, vocab) {
+        for (id, penalty) in repeats.dry_penalties(history.tokens(), history.n_unbroken(), settings)
+        {
             overlay.edit(row, id, |logit| add_to_logit(logit, -penalty));
         }
     }

@@ -1,9 +1,10 @@
-//! The tokens so far, and what the repetition, presence and frequency penalties need of them.
+//! The tokens so far, and what the penalties need of them.
 
 use hashbrown::HashMap;
 
-use super::SamplerParams;
+use super::breaks::Breaks;
 use super::params::span;
+use super::settings::Settings;
 use crate::error::check_limit;
 use crate::memory::try_to_vec;
 use crate::{Error, MEDIA_TOKEN, Result, TokenId};
@@ -25,6 +26,7 @@ pub(super) struct History {
     /// Only the tokens that a penalty still reaches, so a step costs no more as the text grows.
     uses: HashMap<TokenId, Use>,
     rules: Rules,
+    breaks: Breaks,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,11 +39,12 @@ struct Rules {
 }
 
 impl History {
-    pub(super) fn new(params: &SamplerParams, n_vocab: usize) -> Self {
+    pub(super) fn new(settings: &Settings) -> Result<Self> {
+        let (params, n_vocab) = (&settings.params, settings.vocab.n_tokens());
         let counts = params.presence_penalty != 0.0 || params.frequency_penalty != 0.0;
         let counts_window = counts && params.penalties_count_prompt;
         let has_window = counts_window || params.repetition_penalty != 1.0;
-        Self {
+        Ok(Self {
             tokens: Vec::new(),
             n_prompt: 0,
             uses: HashMap::new(),
@@ -55,7 +58,8 @@ impl History {
                 counts_output: counts && !counts_window,
                 n_vocab,
             },
-        }
+            breaks: Breaks::new(settings)?,
+        })
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {
@@ -67,6 +71,7 @@ impl History {
         Ok(Self {
             tokens,
             uses,
+            breaks: self.breaks.try_clone()?,
             ..*self
         })
     }
@@ -75,6 +80,7 @@ impl History {
         self.tokens.clear();
         self.n_prompt = 0;
         self.uses.clear();
+        self.breaks.clear();
     }
 
     pub(super) fn tokens(&self) -> &[TokenId] {
@@ -83,6 +89,11 @@ impl History {
 
     pub(super) fn output(&self) -> &[TokenId] {
         &self.tokens[self.n_prompt..]
+    }
+
+    /// How many tokens follow the latest DRY breaker.
+    pub(super) fn n_unbroken(&self) -> usize {
+        self.tokens.len() - self.breaks.n_tokens()
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -95,7 +106,7 @@ impl History {
         check_limit("the number of tokens", len, MAX_SEQUENCE).map(|()| len)
     }
 
-    /// Makes room, after which `n_more` pushes cannot fail.
+    /// Makes room, after which `n_more` tokens can be added without failing.
     pub(super) fn reserve(&mut self, n_more: usize) -> Result<()> {
         let len = self.check_room(n_more)?;
         self.tokens.try_reserve(n_more)?;
@@ -127,22 +138,29 @@ impl History {
             .map_err(|_| Error::OUT_OF_MEMORY)
     }
 
-    pub(super) fn push(&mut self, token: TokenId, is_prompt: bool) {
-        self.tokens.push(token);
-        self.n_prompt += usize::from(is_prompt);
-        self.count(self.tokens.len() - 1);
+    pub(super) fn extend(&mut self, settings: &Settings, tokens: &[TokenId], are_prompt: bool) {
+        let first = self.tokens.len();
+        self.tokens.extend_from_slice(tokens);
+        self.n_prompt += if are_prompt { tokens.len() } else { 0 };
+        self.take_in(settings, first);
     }
 
     /// Keeps the first `len` tokens. Uses that had left the window return, so all are recounted.
-    pub(super) fn truncate(&mut self, len: usize) -> Result<()> {
+    pub(super) fn truncate(&mut self, settings: &Settings, len: usize) -> Result<()> {
         self.reserve_uses(len, false)?;
         self.tokens.truncate(len);
         self.n_prompt = self.n_prompt.min(len);
         self.uses.clear();
-        if self.rules.window > 0 || self.rules.counts_output {
-            (0..len).for_each(|position| self.count(position));
-        }
+        self.breaks.clear();
+        self.take_in(settings, 0);
         Ok(())
+    }
+
+    fn take_in(&mut self, settings: &Settings, first: usize) {
+        if self.rules.window > 0 || self.rules.counts_output {
+            (first..self.tokens.len()).for_each(|position| self.count(position));
+        }
+        self.breaks.read(settings, &self.tokens, first);
     }
 
     /// Takes in the token at `position`, and lets go of the one that leaves the window.

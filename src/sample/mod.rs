@@ -1,8 +1,10 @@
 //! Sampling: sparse edits, then temperature and filters, then the draw, then text and stops.
 
+mod bad_word_index;
 mod bad_words;
 mod batch;
 mod bias;
+mod breaks;
 mod draw;
 mod edits;
 mod filters;

@@ -23,12 +23,11 @@ impl Sampler {
             alike.map(|bias| bias.0)
         };
         let is_early = self.output().len() < params.min_tokens;
-        let ends = self.vocab().eos_ids().iter().chain(&params.stop_ids);
         biased(true)
             .chain(params.logprob_ids.iter().copied())
             .chain(biased(false))
-            .chain(ends.copied().filter(move |_| is_early))
-            .chain(params.bad_words.completions(self.output()))
+            .chain(self.settings.end_ids().take_while(move |_| is_early))
+            .chain(self.settings.banned_after(self.output()))
             .chain(self.history.uses().map(|used| used.0))
     }
 }

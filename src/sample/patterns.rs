@@ -124,9 +124,18 @@ impl Patterns {
         }
     }
 
-    /// Without strings there are no states, so nothing else may be asked.
+    /// Without strings there are no states, so no call that takes one may be made.
     pub(super) fn is_empty(&self) -> bool {
         self.patterns.is_empty()
+    }
+
+    pub(super) fn any_in(&self, bytes: &[u8]) -> bool {
+        let mut state = State::default();
+        let ends_one = |&byte: &u8| {
+            state = self.advance(state, byte);
+            self.longest_ending(state).is_some()
+        };
+        !self.is_empty() && bytes.iter().any(ends_one)
     }
 
     #[inline]

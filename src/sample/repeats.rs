@@ -1,8 +1,8 @@
 //! DRY and no-repeat n-grams: the tokens that would extend a repetition.
 
-use super::SamplerParams;
 use super::params::span;
-use crate::{MEDIA_TOKEN, TokenId, Vocab};
+use super::settings::Settings;
+use crate::{MEDIA_TOKEN, TokenId};
 
 /// Finds where the end of the tokens occurred before, in linear time (the Z algorithm).
 #[derive(Debug, Default)]
@@ -69,76 +69,23 @@ impl Repeats {
             .chain(first.copied())
     }
 
-    /// What DRY subtracts from each token's logit.
+    /// What DRY subtracts from each token's logit. The last `n_unbroken` tokens have no breaker.
     pub(super) fn dry_penalties<'a>(
         &'a mut self,
         tokens: &'a [TokenId],
-        params: &'a SamplerParams,
-        vocab: &'a Vocab,
+        n_unbroken: usize,
+        settings: &'a Settings,
     ) -> impl Iterator<Item = (TokenId, f32)> {
+        let Settings { params, vocab, .. } = settings;
         let tokens = &tokens[tokens.len().saturating_sub(span(params.dry_range))..];
         let allowed = params.dry_allowed_length;
         let found = self.find(tokens, allowed);
-        let breakers = Breakers {
-            strings: &params.dry_breakers,
-            vocab,
-        };
-        let longest = found.iter().map(|&(_, length)| length).max();
-        let limit = longest.map_or(0, |longest| {
-            breakers.n_tokens_after(tokens, longest as usize)
-        });
         found.iter().filter_map(move |&(id, length)| {
-            let excess = length.min(limit as u32).checked_sub(allowed)?;
+            let excess = length.min(n_unbroken as u32).checked_sub(allowed)?;
             let growth = f64::from(params.dry_base).powi(excess as i32);
             let penalty = (f64::from(params.dry_multiplier) * growth).min(f32::MAX.into());
-            (!breakers.is_in(id)).then_some((id, penalty as f32))
+            let bytes = vocab.bytes(id).unwrap_or_default();
+            (!settings.breakers.any_in(bytes)).then_some((id, penalty as f32))
         })
-    }
-}
-
-/// Breakers are matched on the tokens' bytes, so they need no tokenizer.
-struct Breakers<'a> {
-    strings: &'a [String],
-    vocab: &'a Vocab,
-}
-
-impl Breakers<'_> {
-    fn bytes(&self, id: TokenId) -> &[u8] {
-        self.vocab.bytes(id).unwrap_or_default()
-    }
-
-    fn is_in(&self, id: TokenId) -> bool {
-        let has = |breaker: &String| {
-            self.bytes(id)
-                .windows(breaker.len())
-                .any(|part| part == breaker.as_bytes())
-        };
-        self.strings.iter().any(has)
-    }
-
-    /// How many tokens follow the latest breaker, or `enough` if that is fewer.
-    fn n_tokens_after(&self, tokens: &[TokenId], enough: usize) -> usize {
-        let ends_breaker = |&n_after: &usize| {
-            let before = &tokens[..tokens.len() - n_after];
-            let latest_bytes = || {
-                before
-                    .iter()
-                    .rev()
-                    .flat_map(|&id| self.bytes(id).iter().rev())
-            };
-            let is_ending = |breaker: &String| {
-                breaker
-                    .as_bytes()
-                    .iter()
-                    .rev()
-                    .eq(latest_bytes().take(breaker.len()))
-            };
-            let last = before[before.len() - 1];
-            !self.bytes(last).is_empty() && (self.is_in(last) || self.strings.iter().any(is_ending))
-        };
-        if self.strings.is_empty() {
-            return enough;
-        }
-        (0..enough).find(ends_breaker).unwrap_or(enough)
     }
 }

@@ -89,15 +89,11 @@ impl Reply {
         let kind = vocab.kind(token).unwrap_or_default();
         let by_token = match kind == TokenKind::Eos && !params.ignore_eos {
             true => Some(Finish::Eos),
-            false => params
-                .stop_ids
-                .iter()
-                .position(|&id| id == token)
-                .map(Finish::StopId),
+            false => settings.stop_index(token).map(Finish::StopId),
         };
         let is_skipped = kind != TokenKind::Text
             && params.skip_special
-            && !params.shown_special.contains(&token);
+            && params.shown_special.binary_search(&token).is_err();
         let bytes = vocab.bytes(token).unwrap_or_default();
         self.n_tokens += 1;
         let (stops, may_stop) = (&settings.stop_strings, self.n_tokens > params.min_tokens);

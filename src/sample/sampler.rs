@@ -66,7 +66,7 @@ impl Sampler {
         let settings = Settings::new(vocab, params)?;
         let params = &settings.params;
         Ok(Self {
-            history: History::new(params, vocab.n_tokens()),
+            history: History::new(&settings)?,
             reply: Reply::new(&settings)?,
             seed: params.seed,
             random: Stream::new(params.seed, params.choice_index),
@@ -137,7 +137,7 @@ impl Sampler {
             index_of(id, self.vocab().n_tokens()).map_err(|e| e.at(format_args!("prompt[{i}]")))?;
         }
         self.history.reserve(tokens.len())?;
-        tokens.iter().for_each(|&id| self.history.push(id, true));
+        self.history.extend(&self.settings, tokens, true);
         self.peeks.clear();
         Ok(())
     }
@@ -243,7 +243,7 @@ impl Sampler {
             self.mus
                 .push(logprob.map_or(mu, |logprob| next_mu(params, mu, logprob)));
         }
-        self.history.push(token, false);
+        self.history.extend(&self.settings, &[token], false);
         self.peeks.clear();
         let reached = self.room().filter(|&(n_left, _)| n_left == 0);
         self.reply

@@ -59,7 +59,7 @@ impl Sampler {
             self.peeks.clear();
             return Ok(());
         }
-        self.history.truncate(len)?;
+        self.history.truncate(&self.settings, len)?;
         self.peeks.clear();
         self.mus.truncate(self.history.output().len());
         self.reply.rewind(&self.settings, self.history.output());

@@ -4,6 +4,7 @@
 mod support;
 
 mod buffer;
+mod costs;
 mod draft;
 mod draws;
 mod edits;
@@ -11,6 +12,7 @@ mod json;
 mod memory;
 mod options;
 mod probs;
+mod repeats;
 mod retries;
 mod sampler;
 mod seeds;

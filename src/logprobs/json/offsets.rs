@@ -56,7 +56,8 @@ struct Cursor {
     count: CodePoints,
 }
 
-/// Where the last range ended, so that a stream does not count its whole text for each delta.
+/// Where the last range began, so that a stream does not count its whole text for each delta, even
+/// if it writes one twice.
 #[derive(Debug, Default)]
 pub(crate) struct OffsetCache(Mutex<Cursor>);
 
@@ -83,19 +84,18 @@ impl<'a> Writer<'a> {
         for index in position..self.range.start {
             count.add(self.text(&self.buffer.position(index))?);
         }
-        out.array(self.positions(), |out, position| {
-            let offset = count.add(self.text(&position)?);
-            out.integer(self.params.text_offset.saturating_add(offset))
-        })?;
         if let Ok(mut cursor) = cache.lock() {
-            let position = self.range.end;
+            let position = self.range.start;
             *cursor = Cursor {
                 spelling,
                 position,
                 count,
             };
         }
-        Ok(())
+        out.array(self.positions(), |out, position| {
+            let offset = count.add(self.text(&position)?);
+            out.integer(self.params.text_offset.saturating_add(offset))
+        })
     }
 
     fn text(&self, position: &Position<'a>) -> Result<&'a [u8]> {
