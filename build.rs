@@ -20,7 +20,8 @@ fn main() {
     // Not `rustc-cdylib-link-arg`, which would also rename the libraries of crates that use ours.
     match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
         Ok("linux" | "freebsd") => {
-            println!("cargo::rustc-link-arg=-Wl,-soname,liblogitkit.so.{major}");
+            // Threads keep memory of the library's, which its code frees when they end.
+            println!("cargo::rustc-link-arg=-Wl,-z,nodelete,-soname,liblogitkit.so.{major}");
         }
         Ok("macos") => {
             println!("cargo::rustc-link-arg=-Wl,-install_name,@rpath/liblogitkit.{major}.dylib");

@@ -9,7 +9,8 @@
 //     lgk_ggml_reduction_upload   and then run the graph
 //     lgk_ggml_reduction_read     gives rows for lgk_sequence_step, or for any other call
 //
-// The rules of logitkit.h hold here too, and lgk_last_error() names the cause of a failure.
+// The rules of logitkit.h hold here too, and lgk_last_error() names the cause of a failure. But ggml
+// itself aborts when it lacks the memory for a context or a graph's plan.
 
 #ifndef LOGITKIT_GGML_H
 #define LOGITKIT_GGML_H

@@ -5,6 +5,8 @@ use std::collections::TryReserveError;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::memory::{try_box, try_write};
+
 /// The result of a call that can fail. A failed call changes no state.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -41,37 +43,65 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names its cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
     message: Cow<'static, str>,
 }
 
-impl Error {
-    pub(crate) const OUT_OF_MEMORY: Self = Self {
-        kind: ErrorKind::OutOfMemory,
-        message: Cow::Borrowed("out of memory"),
-    };
+/// Stands in for a message that there is no memory to write.
+#[derive(Debug)]
+struct Untold;
 
-    pub(crate) const fn internal(message: &'static str) -> Self {
-        Self {
-            kind: ErrorKind::Internal,
-            message: Cow::Borrowed(message),
-        }
+impl Untold {
+    const MESSAGE: &str = "there is no memory left to say why";
+}
+
+impl fmt::Display for Untold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(Self::MESSAGE)
+    }
+}
+
+impl std::error::Error for Untold {}
+
+impl Error {
+    pub(crate) const OUT_OF_MEMORY: Self = Self::new(ErrorKind::OutOfMemory, "out of memory");
+
+    pub(crate) const fn new(kind: ErrorKind, message: &'static str) -> Self {
+        let message = Cow::Borrowed(message);
+        Self { kind, message }
     }
 
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
-        let message = message.into();
+    #[cold]
+    pub(crate) fn formatted(kind: ErrorKind, message: fmt::Arguments) -> Self {
+        let mut text = String::new();
+        let message = match try_write(&mut text, message) {
+            Ok(()) => Cow::Owned(text),
+            Err(_) => Cow::Borrowed(Untold::MESSAGE),
+        };
         Self { kind, message }
     }
 
     /// Says where in a larger input the failure lies.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        // There may be no memory left for a longer message.
+        self.after(&place)
+    }
+
+    #[cold]
+    fn after(self, place: &dyn fmt::Display) -> Self {
         if self == Self::OUT_OF_MEMORY {
             return self;
         }
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        Self::formatted(self.kind, format_args!("{place}: {}", self.message))
+    }
+
+    /// As a callback's failure. A box of nothing needs no memory.
+    pub(crate) fn boxed(self) -> Box<dyn std::error::Error> {
+        match try_box(self) {
+            Ok(error) => error,
+            Err(_) => Box::new(Untold),
+        }
     }
 
     pub(crate) fn message(&self) -> &str {
@@ -81,6 +111,15 @@ impl Error {
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+}
+
+impl Clone for Error {
+    fn clone(&self) -> Self {
+        match &self.message {
+            Cow::Borrowed(message) => Self::new(self.kind, message),
+            Cow::Owned(message) => Self::formatted(self.kind, format_args!("{message}")),
+        }
     }
 }
 
@@ -98,10 +137,17 @@ impl From<TryReserveError> for Error {
     }
 }
 
+/// An error of a kind, with a formatted message.
+macro_rules! failure {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::formatted($crate::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+
 /// An `InvalidArgument` error with a formatted message.
 macro_rules! invalid {
     ($($message:tt)+) => {
-        $crate::Error::new($crate::ErrorKind::InvalidArgument, format!($($message)+))
+        $crate::error::failure!(InvalidArgument, $($message)+)
     };
 }
 
@@ -115,9 +161,9 @@ macro_rules! ensure {
     };
 }
 
-pub(crate) use {ensure, invalid};
+pub(crate) use {ensure, failure, invalid};
 
-pub(crate) fn check_limit(name: &str, count: usize, limit: usize) -> Result<()> {
+pub(crate) fn check_limit(name: impl fmt::Display, count: usize, limit: usize) -> Result<()> {
     ensure!(count <= limit, "{name} is {count}; the limit is {limit}");
     Ok(())
 }
@@ -133,5 +179,5 @@ fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
     let cause = formatted
         .or(panic.downcast_ref::<&str>().copied())
         .unwrap_or("a panic");
-    Error::new(ErrorKind::Internal, format!("a bug in logitkit: {cause}"))
+    failure!(Internal, "a bug in logitkit: {cause}")
 }

@@ -13,10 +13,12 @@
 
 #![deny(unsafe_code)]
 
-mod entropy;
 mod error;
 mod memory;
 mod token;
+
+#[allow(unsafe_code)]
+mod os;
 
 mod simd;
 

@@ -1,9 +1,12 @@
-//! Growth that reports a lack of memory instead of aborting the host, and per-thread scratch.
+//! Allocation that reports a lack of memory instead of aborting the host.
 
-use std::cell::Cell;
-use std::thread::LocalKey;
+use std::alloc::Layout;
+use std::fmt::{self, Write};
+use std::mem::MaybeUninit;
 
-use crate::Result;
+use triomphe::Arc;
+
+use crate::{Error, Result};
 
 pub(crate) trait TryGrow<T> {
     /// Empties the vector and makes room for `capacity` items.
@@ -57,7 +60,8 @@ impl<T> TryGrow<T> for Vec<T> {
 
 pub(crate) fn try_to_vec<T: Clone>(items: &[T]) -> Result<Vec<T>> {
     let mut copy = Vec::new();
-    copy.try_extend(items)?;
+    copy.try_reserve_exact(items.len())?;
+    copy.extend_from_slice(items);
     Ok(copy)
 }
 
@@ -69,14 +73,39 @@ pub(crate) fn try_to_string(text: &str, capacity: usize) -> Result<String> {
     Ok(copy)
 }
 
-/// Lends this thread's scratch value. A nested call, or one made while the thread shuts down,
-/// gets a fresh value.
-pub(crate) fn with_scratch<T: Default, R>(
-    scratch: &'static LocalKey<Cell<T>>,
-    work: impl FnOnce(&mut T) -> R,
-) -> R {
-    let mut value = scratch.try_with(Cell::take).unwrap_or_default();
-    let result = work(&mut value);
-    let _ = scratch.try_with(|cell| cell.set(value));
-    result
+/// Appends to `text`. A failure may leave a part there.
+pub(crate) fn try_write(text: &mut String, arguments: fmt::Arguments) -> Result<()> {
+    struct Growing<'a>(&'a mut String);
+
+    impl Write for Growing<'_> {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            self.0.try_reserve(text.len()).map_err(|_| fmt::Error)?;
+            self.0.push_str(text);
+            Ok(())
+        }
+    }
+    let written = Growing(text).write_fmt(arguments);
+    written.map_err(|_| Error::OUT_OF_MEMORY)
+}
+
+#[allow(unsafe_code, reason = "`Box::try_new_uninit` is not stable")]
+pub(crate) fn try_room_for<T>() -> Result<Box<MaybeUninit<T>>> {
+    if size_of::<T>() == 0 {
+        return Ok(Box::new_uninit());
+    }
+    // SAFETY: the size is not 0, and a box may own the global allocator's memory of its layout.
+    unsafe {
+        let room = std::alloc::alloc(Layout::new::<T>());
+        let boxed = (!room.is_null()).then(|| Box::from_raw(room.cast()));
+        boxed.ok_or(Error::OUT_OF_MEMORY)
+    }
+}
+
+pub(crate) fn try_box<T>(value: T) -> Result<Box<T>> {
+    Ok(Box::write(try_room_for()?, value))
+}
+
+/// The standard library's `Arc` has no stable way to do this.
+pub(crate) fn try_arc<T>(value: T) -> Result<Arc<T>> {
+    Arc::try_new(value).map_err(|_| Error::OUT_OF_MEMORY)
 }

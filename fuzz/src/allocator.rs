@@ -7,12 +7,12 @@ use std::cell::Cell;
 const TOO_LARGE: usize = 8 << 20;
 
 thread_local! {
-    /// The least size that may be refused. Outside the library's calls there is none.
-    static LEAST_REFUSED: Cell<usize> = const { Cell::new(usize::MAX) };
+    /// Nothing is refused outside the library's calls.
+    static IS_SCARCE: Cell<bool> = const { Cell::new(false) };
     static N_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// Grants this many more sizeable allocations, and then none until `relent`.
+/// Grants this many more allocations, and then none until `relent`.
 pub fn run_out_after(n_allocations: usize) {
     N_LEFT.set(n_allocations);
 }
@@ -22,29 +22,22 @@ pub fn relent() {
 }
 
 /// Memory may run out until this is dropped.
-pub struct Scarcity(usize);
+pub struct Scarcity(bool);
 
 impl Scarcity {
-    /// The library does not promise to survive without room for a message, a handle or a thread.
-    pub fn during(function: &str) -> Self {
-        let least = match function {
-            "lgk_cost_curve_new" | "lgk_bad_words_add_text" => TOO_LARGE,
-            "lgk_pool_new" | "lgk_trie_queue_new" => TOO_LARGE,
-            // Rayon takes 1,520 bytes now and then for its queue of jobs.
-            _ => 1600,
-        };
-        Self(LEAST_REFUSED.replace(least))
+    pub fn begin() -> Self {
+        Self(IS_SCARCE.replace(true))
     }
 }
 
 impl Drop for Scarcity {
     fn drop(&mut self) {
-        LEAST_REFUSED.set(self.0);
+        IS_SCARCE.set(self.0);
     }
 }
 
 fn is_refused(size: usize) -> bool {
-    if size < LEAST_REFUSED.get() || std::thread::panicking() {
+    if !IS_SCARCE.get() || std::thread::panicking() {
         return false;
     }
     size >= TOO_LARGE || N_LEFT.replace(N_LEFT.get().saturating_sub(1)) == 0

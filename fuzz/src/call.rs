@@ -65,7 +65,7 @@ macro_rules! call {
     }};
     (@bind $function:ident [$($bound:ident)*]) => {{
         ask!(lgk_set_last_error(std::ptr::null()));
-        let scarcity = $crate::allocator::Scarcity::during(stringify!($function));
+        let scarcity = $crate::allocator::Scarcity::begin();
         let status = unchecked!($function($($bound),*));
         drop(scarcity);
         $crate::call::check_status(stringify!($function), status);

@@ -1,13 +1,10 @@
 //! Drafts for all the sequences of one decode batch.
 
-use std::cell::Cell;
-
-use rayon::prelude::*;
-
 use super::plan::best_extra_rows;
 use super::{CostCurve, Drafter};
 use crate::error::check_limit;
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::{MAX_ROWS, Pool, Result};
 
 /// Waking a thread takes about as long as predicting this many tokens.
@@ -33,13 +30,12 @@ impl DraftJob<'_> {
 /// Drafters with a cost curve share out the rows that are worth adding, since the cost of each
 /// depends on the others. Small batches stay on the calling thread, whatever the pool.
 pub fn draft_batch(jobs: &mut [DraftJob], n_other_rows: usize, pool: Option<&Pool>) -> Result<()> {
-    thread_local!(static OFFERS: Cell<Vec<Offer>> = Cell::default());
     check_limit(
         "the number of rows",
         jobs.len().saturating_add(n_other_rows),
         MAX_ROWS,
     )?;
-    with_scratch(&OFFERS, |offers| {
+    with_scratch(|offers: &mut Vec<Offer>| {
         let under_curve = jobs.iter().filter(|job| job.drafter.curve().is_some());
         offers.try_reset(under_curve.map(|job| job.max_len).sum())?;
         propose_all(jobs, pool);
@@ -59,14 +55,9 @@ fn propose_all(jobs: &mut [DraftJob], pool: Option<&Pool>) {
     };
     // A draft tends to be about as long as the one before.
     let work: usize = jobs.iter().map(|job| 1 + job.draft().tokens.len()).sum();
-    let n_shares = (work / WORK_PER_THREAD).min(jobs.len());
-    match Pool::workers(pool, n_shares) {
-        Some(workers) => {
-            let share = jobs.len().div_ceil(n_shares);
-            workers.install(|| jobs.par_chunks_mut(share).for_each(propose));
-        }
-        None => propose(jobs),
-    }
+    let n_shares = (work / WORK_PER_THREAD).max(1);
+    let len = jobs.len().div_ceil(n_shares).max(1);
+    Pool::share(pool, jobs.chunks_mut(len), &propose);
 }
 
 /// A token that a job could draft.

@@ -4,10 +4,13 @@
 //! times a *shape* that depends on the rows. Both are medians of recent logarithms, because a
 //! stall now and then must not stop drafting.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use triomphe::Arc;
+
 use crate::error::ensure;
+use crate::memory::try_arc;
 use crate::{MAX_ROWS, Result};
 
 /// Up to here each number of rows is measured apart: CPU kernels have their favourites.
@@ -72,6 +75,10 @@ impl CostCurve {
     /// A curve with no reports: each row after the first adds a quarter.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(crate) fn try_new() -> Result<Self> {
+        try_arc(Mutex::default()).map(Self)
     }
 
     /// Tells how long a step took, with all the rows that were decoded together.

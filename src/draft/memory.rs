@@ -1,11 +1,14 @@
 //! What requests share: their outputs, and what was learned from them.
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use triomphe::Arc;
 
 use super::adaptive::{self, Model};
 use super::index::Index;
 use super::params::check_ids;
 use crate::error::{check_limit, ensure};
+use crate::memory::try_arc;
 use crate::{Error, ErrorKind, MAX_SEQUENCE, MEDIA_TOKEN, Result, TokenId};
 
 /// The least budget for a [`DraftMemory`].
@@ -45,10 +48,10 @@ impl DraftMemory {
         );
         let model = Model::for_many_requests()?;
         let index = Index::new(adaptive::lengths(), max_bytes - model.n_bytes());
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(try_arc(Shared {
             index: RwLock::new(index),
             model: RwLock::new(model),
-        })))
+        })?))
     }
 
     /// Adds one sequence, such as an earlier reply. No match reaches from one to the next.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::MAX_NGRAM;
-use crate::entropy::random_bits;
+use crate::os::random_bits;
 use crate::{MEDIA_TOKEN, TokenId};
 
 /// Random, so that nobody can write a prompt whose n-grams collide. No result depends on it.

@@ -7,6 +7,7 @@ use super::pointers::{Output, create, exclusive, free, reference, slice, slice_m
 use super::status::lgk_status;
 use super::vocab::lgk_bytes;
 use crate::error::{ensure, invalid};
+use crate::memory::TryGrow;
 use crate::{BadWords, MAX_BAD_WORD_TOKENS, Result};
 
 /// The most sequences in a list of bad words.
@@ -113,7 +114,8 @@ pub unsafe extern "C" fn lgk_bad_words_add_text(
 ) -> lgk_status {
     let spell = |word: &str| {
         let tokenize = tokenize.ok_or_else(|| invalid!("tokenize is NULL"))?;
-        let mut tokens = vec![0; MAX_BAD_WORD_TOKENS];
+        let mut tokens = Vec::new();
+        tokens.try_resize(MAX_BAD_WORD_TOKENS, 0)?;
         let (text, capacity) = (word.as_ptr().cast(), tokens.len());
         // SAFETY: the text and the tokens are valid for their sizes during the call.
         let count = unsafe { tokenize(user_data, text, word.len(), tokens.as_mut_ptr(), capacity) };

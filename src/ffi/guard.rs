@@ -1,23 +1,13 @@
 //! The boundary that no panic crosses.
 
-use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::io::Write;
 
 use super::status::{LGK_OK, lgk_status, status_of};
 pub(super) use crate::error::caught;
+use crate::error::failure;
+use crate::os::{MESSAGE_CAPACITY, with_local};
 use crate::{Error, ErrorKind, Result};
-
-const MESSAGE_CAPACITY: usize = 512;
-
-thread_local! {
-    // A plain array, so that reporting needs no memory and works while the thread shuts down.
-    static MESSAGE: Cell<[u8; MESSAGE_CAPACITY]> = const { Cell::new([0; MESSAGE_CAPACITY]) };
-}
-
-pub(super) fn last_message() -> *const c_char {
-    MESSAGE.with(|message| message.as_ptr().cast())
-}
 
 /// Runs the body of an exported function.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
@@ -31,14 +21,16 @@ fn report(error: &Error) -> lgk_status {
 }
 
 /// Runs the host's callback. A failure has its status, and any last error that it set.
-pub(super) fn call_back(call: impl FnOnce() -> lgk_status) -> Result<(), String> {
-    let before = MESSAGE.replace([0; MESSAGE_CAPACITY]);
-    let (status, message) = (call(), MESSAGE.replace(before));
+pub(super) fn call_back(call: impl FnOnce() -> lgk_status) -> Result<()> {
+    let (status, message) = with_local(|local| {
+        let before = local.message.replace([0; MESSAGE_CAPACITY]);
+        (call(), local.message.replace(before))
+    })?;
     let cause = CStr::from_bytes_until_nul(&message).unwrap_or_default();
-    match status {
-        LGK_OK => Ok(()),
-        _ if cause.is_empty() => Err(format!("it returned {status}")),
-        _ => Err(cause.to_string_lossy().into_owned()),
+    match (status, cause.to_str().unwrap_or_default()) {
+        (LGK_OK, _) => Ok(()),
+        (_, "") => Err(failure!(BackendFailed, "it returned {status}")),
+        (_, cause) => Err(failure!(BackendFailed, "{cause}")),
     }
 }
 
@@ -49,7 +41,8 @@ pub(super) fn set_message(text: &str) {
     if let Err(cut) = str::from_utf8(&message) {
         message[cut.valid_up_to()] = 0;
     }
-    MESSAGE.set(message);
+    // A thread that has no memory for a message has one that says so.
+    let _ = with_local(|local| local.message.set(message));
 }
 
 /// A handle's state, which is refused once a panic may have left it half changed.
@@ -110,7 +103,7 @@ mod tests {
     use crate::ffi::LGK_INTERNAL_ERROR;
 
     fn message() -> String {
-        let bytes = MESSAGE.get();
+        let bytes = with_local(|local| local.message.get()).unwrap();
         let text = CStr::from_bytes_until_nul(&bytes).unwrap();
         text.to_str().unwrap().to_owned()
     }
@@ -140,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_long_message_is_cut_between_characters() {
-        guard(|| Err(Error::new(ErrorKind::InvalidArgument, "é".repeat(400))));
+        guard(|| Err(failure!(InvalidArgument, "{}", "é".repeat(400))));
         assert_eq!(message(), "é".repeat(255));
     }
 }

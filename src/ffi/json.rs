@@ -1,6 +1,5 @@
 //! The flat logprob buffer as JSON.
 
-use std::cell::Cell;
 use std::ffi::c_char;
 
 use super::guard::guard;
@@ -10,7 +9,7 @@ use super::status::lgk_status;
 use super::versioned::{self, versioned};
 use super::vocab::{lgk_vocab, optional_vocab};
 use crate::error::{ensure, invalid};
-use crate::memory::with_scratch;
+use crate::os::with_scratch;
 use crate::{JsonParams, JsonShape, Result};
 
 /// Which API's JSON to write.
@@ -113,13 +112,12 @@ pub unsafe extern "C" fn lgk_logprobs_write_json(
 ) -> lgk_status {
     /// More than this is not kept between calls.
     const KEPT_BYTES: usize = 4 << 20;
-    thread_local!(static TEXT: Cell<Vec<u8>> = Cell::default());
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         let (buffer, vocab) = (buffer_from("logprobs", logprobs)?, optional_vocab(vocab)?);
         let params = options_from(versioned::read_or_initial("params", params)?)?;
         let size = Output::one("size", size)?;
-        with_scratch(&TEXT, |text| {
+        with_scratch(|text: &mut Vec<u8>| {
             text.clear();
             let written = buffer.write_json(range_in(buffer, start, end), vocab, params, text);
             let result =

@@ -13,6 +13,7 @@
     reason = "the contract is stated once, above"
 )]
 
+mod distinct;
 mod guard;
 mod pointers;
 mod row_statuses;

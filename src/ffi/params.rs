@@ -224,18 +224,18 @@ fn limit_from(name: &str, limit: i64) -> Result<Option<usize>> {
 }
 
 pub(super) unsafe fn ids_from(name: &str, ids: *const i32, len: usize) -> Result<Vec<i32>> {
-    check_limit(&format!("n_{name}"), len, MAX_VOCAB)?;
+    check_limit(format_args!("n_{name}"), len, MAX_VOCAB)?;
     // SAFETY: the caller's contract.
     try_to_vec(unsafe { slice(name, ids, len) }?)
 }
 
 unsafe fn strings_from(name: &str, strings: *const lgk_bytes, len: usize) -> Result<Vec<String>> {
-    check_limit(&format!("n_{name}"), len, MAX_STRINGS)?;
+    check_limit(format_args!("n_{name}"), len, MAX_STRINGS)?;
     let mut copies = Vec::new();
     // SAFETY: the caller's contract.
     unsafe {
         for (i, bytes) in slice(name, strings, len)?.iter().enumerate() {
-            let text = bytes.text(&format!("{name}[{i}]"))?;
+            let text = bytes.text(format_args!("{name}[{i}]"))?;
             copies.try_push(try_to_string(text, text.len())?)?;
         }
     }
@@ -269,7 +269,7 @@ impl lgk_sampler_params {
             for &stage in slice("order", self.order, self.n_order)? {
                 params
                     .order
-                    .push(choice("a stage of order", Stage::ALL, stage)?);
+                    .try_push(choice("a stage of order", Stage::ALL, stage)?)?;
             }
             if let Some(bias) = optional("bias", self.bias)? {
                 params.bias = bias.0.get()?.try_clone()?;
@@ -315,7 +315,7 @@ pub unsafe extern "C" fn lgk_sampler_params_use_preset(
             versioned::read("params", params)?,
             choice("preset", PRESETS, preset)?,
         );
-        given.set_plain_fields(&given.plain_fields()?.with(preset));
+        given.set_plain_fields(&given.plain_fields()?.with_values_of(preset));
         if let Some(order) = preset.order() {
             (given.order, given.n_order) = (order.as_ptr().cast(), order.len());
         }

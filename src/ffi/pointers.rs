@@ -3,15 +3,15 @@
 //! Each `unsafe fn` here needs its pointer to meet the contract in the parent module.
 
 use std::alloc::Layout;
-use std::cell::Cell;
+use std::fmt::Display;
 use std::ops::Range;
 
-use crate::error::{ensure, invalid};
-use crate::memory::{TryGrow, with_scratch};
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
+use crate::error::{ensure, failure, invalid};
+use crate::memory::try_room_for;
 
 /// The addresses of `len` items at `pointer`. NULL is fine for none.
-pub(super) fn span<T>(name: &str, pointer: *const T, len: usize) -> Result<Range<usize>> {
+pub(super) fn span<T>(name: impl Display, pointer: *const T, len: usize) -> Result<Range<usize>> {
     let start = pointer.addr();
     if len == 0 {
         return Ok(start..start);
@@ -37,11 +37,17 @@ pub(super) fn check_capacity(name: &str, capacity: usize, needed: usize) -> Resu
     if capacity >= needed {
         return Ok(());
     }
-    let message = format!("{name} is {capacity}, but {needed} is needed");
-    Err(Error::new(ErrorKind::BufferTooSmall, message))
+    Err(failure!(
+        BufferTooSmall,
+        "{name} is {capacity}, but {needed} is needed"
+    ))
 }
 
-pub(super) unsafe fn slice<'a, T>(name: &str, pointer: *const T, len: usize) -> Result<&'a [T]> {
+pub(super) unsafe fn slice<'a, T>(
+    name: impl Display,
+    pointer: *const T,
+    len: usize,
+) -> Result<&'a [T]> {
     if span(name, pointer, len)?.is_empty() {
         return Ok(&[]);
     }
@@ -85,25 +91,6 @@ pub(super) unsafe fn optional<'a, T>(name: &str, pointer: *const T) -> Result<Op
 pub(super) unsafe fn exclusive<'a, T>(name: &str, pointer: *mut T) -> Result<&'a mut T> {
     // SAFETY: the caller's contract; the type's thread rule makes this the only use.
     Ok(&mut unsafe { slice_mut(name, pointer, 1) }?[0])
-}
-
-pub(super) fn check_distinct<T>(name: &str, handles: &[*mut T]) -> Result<()> {
-    thread_local!(static ADDRESSES: Cell<Vec<usize>> = Cell::default());
-    with_scratch(&ADDRESSES, |addresses| {
-        addresses.try_reset(handles.len())?;
-        addresses.extend(
-            handles
-                .iter()
-                .map(|handle| handle.addr())
-                .filter(|&address| address != 0),
-        );
-        addresses.sort_unstable();
-        ensure!(
-            addresses.windows(2).all(|pair| pair[0] != pair[1]),
-            "{name} has a handle twice"
-        );
-        Ok(())
-    })
 }
 
 /// Writes a list whose length the caller cannot know. `count` is set even if it does not fit.
@@ -172,7 +159,9 @@ pub(super) unsafe fn create<T>(
 ) -> Result<()> {
     // SAFETY: the caller's contract.
     let out = unsafe { Output::one(name, out) }?;
-    out.set(Box::into_raw(Box::new(make()?)));
+    // First, because `make` may do what cannot be undone.
+    let room = try_room_for()?;
+    out.set(Box::into_raw(Box::write(room, make()?)));
     Ok(())
 }
 

@@ -10,6 +10,7 @@ pub const LGK_MAX_THREADS: usize = 1024;
 const _: () = assert!(LGK_MAX_THREADS == crate::MAX_THREADS);
 
 /// Worker threads, which share out the rows of a batch. Results do not depend on their number.
+/// A batch runs on as many threads at once as the pool has, and the calling thread is one of them.
 /// Where a call takes a pool, NULL does the work on the calling thread.
 ///
 /// Threads: any number may use one pool at once. A forked child cannot use its parent's.

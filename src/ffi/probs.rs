@@ -10,6 +10,7 @@ use super::rows::{CallerRows, lgk_rows};
 use super::status::lgk_status;
 use super::versioned::{self, Filled, check_reserved, versioned};
 use crate::error::{ensure, invalid};
+use crate::os::with_scratch;
 use crate::token::check_vocab_size;
 use crate::{Entry, Query, Result, Rows, Scale, Scanner, Scores, TokenLogprob};
 
@@ -153,7 +154,7 @@ pub unsafe extern "C" fn lgk_top_logprobs(
                 Output::one("n_top", n_top)?,
             )
         };
-        Scanner::with_local(|scanner| {
+        with_scratch(|scanner: &mut Scanner| {
             let mut scan = scanner.scan(logits, Scale::Logprob)?;
             let best = scan.top(k)?;
             top.write(0, best);
@@ -189,7 +190,7 @@ pub unsafe extern "C" fn lgk_rows_score(
             Filled::new("scores", scores)?.set(arrays);
             query.entropy = !arrays.entropy.is_null();
             let outputs = ScoreOutputs::new(&arrays, rows.n_rows(), chosen.is_some(), &query)?;
-            Scores::with_local(|scores| {
+            with_scratch(|scores: &mut Scores| {
                 scores.compute(&rows, chosen, &query, pool)?;
                 outputs.write(scores);
                 let failures = scores

@@ -12,7 +12,7 @@ use super::versioned::{self, check_reserved, versioned};
 use crate::error::{ensure, invalid};
 use crate::probs::score::check_batch_size;
 use crate::token::check_vocab_size;
-use crate::{Candidate, Fetch, Logit, Result, Row, Rows};
+use crate::{Candidate, Error, Fetch, Logit, Result, Row, Rows};
 
 /// The most tokens that a row or a vocabulary may have.
 pub const LGK_MAX_VOCAB: usize = 16_777_216;
@@ -221,6 +221,7 @@ impl Rows for CallerRows {
 impl Fetch for CallerRows {
     fn fetch(&self, row: usize, logits: &mut [f32]) -> Result<(), Box<dyn std::error::Error>> {
         // SAFETY: the caller of `new` vouched for the summary's callback.
-        unsafe { self.summary(row)?.fetch_into(logits) }
+        let fetch = |summary: lgk_summary| unsafe { summary.fetch_into(logits) };
+        self.summary(row).and_then(fetch).map_err(Error::boxed)
     }
 }

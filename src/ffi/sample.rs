@@ -1,21 +1,18 @@
 //! The sampler: the calls that take logits.
 
-use std::cell::Cell;
-
+use super::distinct::check_distinct;
 use super::guard::{caught, guard};
 use super::logprobs::lgk_logprobs;
 use super::mask::optional_mask;
-use super::pointers::{
-    Output, check_distinct, exclusive, optional_slice, slice, slice_mut, write_list,
-};
+use super::pointers::{Output, exclusive, optional_slice, slice, slice_mut, write_list};
 use super::pool::{lgk_pool, pool_from};
 use super::probs::lgk_token_logprob;
 use super::row_statuses::RowStatuses;
 use super::rows::{CallerRows, lgk_rows};
 use super::sampler::{lgk_sampler, sampler_from};
 use super::status::lgk_status;
-use crate::memory::{TryGrow, with_scratch};
-use crate::sample::with_kept_list;
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::{Pool, Result, Row, Rows, TokenId, TokenLogprob};
 
 /// One sequence's pointers, and what came of its step.
@@ -90,7 +87,6 @@ pub unsafe extern "C" fn lgk_sampler_sample_batch(
     tokens: *mut i32,
     statuses: *mut lgk_status,
 ) -> lgk_status {
-    thread_local!(static JOBS: Cell<Vec<Job>> = Cell::default());
     // SAFETY: the caller's contract, and no handle is in two jobs.
     guard(|| unsafe {
         let rows = CallerRows::new(rows)?;
@@ -103,7 +99,7 @@ pub unsafe extern "C" fn lgk_sampler_sample_batch(
             let tokens = Output::array("tokens", tokens, n_rows)?;
             check_distinct("samplers", samplers)?;
             check_distinct("logprobs", logprobs.unwrap_or_default())?;
-            with_scratch(&JOBS, |jobs| {
+            with_scratch(|jobs: &mut Vec<Job>| {
                 jobs.try_reset(n_rows)?;
                 jobs.extend(samplers.iter().enumerate().map(|(i, &sampler)| {
                     let mask = masks.map_or(std::ptr::null(), |masks| masks[i]);
@@ -175,7 +171,7 @@ pub(super) unsafe fn write_peek(
             return peek(None).map(|token| drawn.set(token));
         }
         let n_kept = Output::one("n_kept", n_kept)?;
-        with_kept_list(|list| {
+        with_scratch(|list: &mut Vec<TokenLogprob>| {
             let token = peek(Some(list))?;
             write_list("kept", list, kept.cast(), capacity, &n_kept).map(|()| drawn.set(token))
         })

@@ -58,7 +58,7 @@ pub(super) fn status_of(error: &Error) -> lgk_status {
 /// NUL-terminated, and stays until the thread's next failure.
 #[unsafe(no_mangle)]
 pub extern "C" fn lgk_last_error() -> *const c_char {
-    super::guard::last_message()
+    crate::os::last_message()
 }
 
 /// Replaces this thread's last error, for a callback or a library over this one that is about to

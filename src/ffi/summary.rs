@@ -1,6 +1,5 @@
 //! Rows that stay on their device.
 
-use std::cell::Cell;
 use std::ffi::c_void;
 
 use super::choices::{BOOLEANS, choice};
@@ -10,8 +9,9 @@ use super::probs::lgk_entry;
 use super::sampler::{lgk_sampler, sampler_from};
 use super::status::lgk_status;
 use super::versioned::{self, Filled, versioned};
-use crate::error::check_limit;
-use crate::memory::{TryGrow, with_scratch};
+use crate::error::{check_limit, invalid};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::{Entry, Fetch, MAX_ROWS, MAX_VOCAB, Result, Sampler, Summary};
 
 /// Writes a row's first `n_logits`. It may run on any thread of a pool, and must not throw. If it
@@ -93,14 +93,13 @@ impl lgk_summary {
         })
     }
 
-    pub(super) unsafe fn fetch_into(
-        &self,
-        logits: &mut [f32],
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        let fetch = self.fetch.ok_or("summary.fetch is NULL")?;
+    pub(super) unsafe fn fetch_into(&self, logits: &mut [f32]) -> Result<()> {
+        let fetch = self
+            .fetch
+            .ok_or_else(|| invalid!("summary.fetch is NULL"))?;
         // SAFETY: the caller's contract.
         let call = || unsafe { fetch(self.user_data, self.row, logits.as_mut_ptr(), logits.len()) };
-        Ok(call_back(call)?)
+        call_back(call)
     }
 }
 
@@ -136,7 +135,6 @@ pub unsafe extern "C" fn lgk_summary_merge(
     n_entries: *mut usize,
     merged: *mut lgk_summary,
 ) -> lgk_status {
-    thread_local!(static ENTRIES: Cell<Vec<Entry>> = Cell::default());
     // SAFETY: the caller's contract.
     guard(|| unsafe {
         check_limit("n_shards", n_shards, MAX_ROWS)?;
@@ -148,7 +146,7 @@ pub unsafe extern "C" fn lgk_summary_merge(
         for &shard in slice("shards", shards, n_shards)? {
             converted.try_push(versioned::read("a shard", shard)?.converted(&NoRows, 0)?)?;
         }
-        with_scratch(&ENTRIES, |joined| {
+        with_scratch(|joined: &mut Vec<Entry>| {
             let summary = Summary::merge(&converted, joined, &NoRows, 0)?;
             write_list(
                 "entries",

@@ -1,6 +1,7 @@
 //! The vocabulary.
 
 use std::ffi::c_char;
+use std::fmt::Display;
 
 use super::guard::guard;
 use super::pointers::{Output, create, free, optional, optional_slice, reference, slice};
@@ -47,13 +48,17 @@ pub struct lgk_bytes {
 }
 
 impl lgk_bytes {
-    pub(super) unsafe fn get<'a>(&self, name: &str) -> Result<&'a [u8]> {
+    pub(super) unsafe fn get<'a>(&self, name: impl Display) -> Result<&'a [u8]> {
         // SAFETY: the caller's contract.
         unsafe { slice(name, self.data.cast(), self.size) }
     }
 
-    pub(super) unsafe fn text<'a>(&self, name: &str) -> Result<&'a str> {
-        check_limit(&format!("the size of {name}"), self.size, MAX_STRING_BYTES)?;
+    pub(super) unsafe fn text<'a>(&self, name: impl Display + Copy) -> Result<&'a str> {
+        check_limit(
+            format_args!("the size of {name}"),
+            self.size,
+            MAX_STRING_BYTES,
+        )?;
         // SAFETY: the caller's contract.
         str::from_utf8(unsafe { self.get(name) }?).map_err(|_| invalid!("{name} is not UTF-8"))
     }

@@ -1,12 +1,10 @@
 //! Positions that the host computed itself.
 
-use std::cell::Cell;
-
 use hashbrown::HashSet;
 
 use super::Logprobs;
 use crate::error::ensure;
-use crate::memory::with_scratch;
+use crate::os::with_scratch;
 use crate::token::index_of;
 use crate::{Entry, Error, MAX_VOCAB, MEDIA_TOKEN, Result, Scale, TokenId};
 
@@ -154,8 +152,7 @@ pub(super) fn with_id_set(
     capacity: usize,
     work: impl FnOnce(&mut HashSet<TokenId>) -> Result<()>,
 ) -> Result<()> {
-    thread_local!(static IDS: Cell<HashSet<TokenId>> = Cell::default());
-    with_scratch(&IDS, |ids| {
+    with_scratch(|ids: &mut HashSet<TokenId>| {
         ids.clear();
         ids.try_reserve(capacity)
             .map_err(|_| Error::OUT_OF_MEMORY)?;

@@ -6,6 +6,7 @@ use super::json::OffsetCache;
 use super::spellings::Spellings;
 use super::{Position, Stats};
 use crate::error::{ensure, invalid};
+use crate::memory::try_to_vec;
 use crate::{Entry, Result, Scale, TokenId};
 
 /// The most entries, and the most positions, that a buffer may hold.
@@ -68,19 +69,7 @@ impl Default for Logprobs {
 impl Logprobs {
     /// An empty buffer of logprobs, as a sampled reply starts.
     pub fn new() -> Self {
-        Self {
-            scale: Scale::Logprob,
-            offsets: vec![0],
-            tokens: Vec::new(),
-            n_listed: Vec::new(),
-            chosen_indices: Vec::new(),
-            ids: Vec::new(),
-            logprobs: Vec::new(),
-            ranks: Vec::new(),
-            spellings: Spellings::default(),
-            stats: Stats::default(),
-            offset_cache: OffsetCache::default(),
-        }
+        Self::with_scale(Scale::Logprob).expect("there is memory for an empty buffer")
     }
 
     /// An empty buffer of logprobs or of logits. JSON derives probabilities from logprobs.
@@ -91,7 +80,16 @@ impl Logprobs {
         );
         Ok(Self {
             scale,
-            ..Self::new()
+            offsets: try_to_vec(&[0])?,
+            tokens: Vec::new(),
+            n_listed: Vec::new(),
+            chosen_indices: Vec::new(),
+            ids: Vec::new(),
+            logprobs: Vec::new(),
+            ranks: Vec::new(),
+            spellings: Spellings::default(),
+            stats: Stats::default(),
+            offset_cache: OffsetCache::default(),
         })
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Logprobs;
 use super::append::with_id_set;
 use crate::error::ensure;
+use crate::os::with_scratch;
 use crate::probs::row::Window;
 use crate::probs::score::check_batch_size;
 use crate::{Entry, MEDIA_TOKEN, Pool, Query, Result, Rows, Score, Scores, TokenId, TokenLogprob};
@@ -92,7 +93,7 @@ impl Logprobs {
         query: &Query,
         pool: Option<&Pool>,
     ) -> Result<()> {
-        Scores::with_local(|scores| {
+        with_scratch(|scores: &mut Scores| {
             for start in range.clone().step_by(ROWS_AT_ONCE) {
                 let range = start..range.end.min(start + ROWS_AT_ONCE);
                 let chosen = &chosen[range.clone()];

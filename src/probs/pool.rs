@@ -1,34 +1,19 @@
 //! Threads that share out the rows of a batch.
 
-use std::thread::{Builder, JoinHandle};
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
+use crate::Result;
 use crate::error::ensure;
-use crate::{Error, ErrorKind, Result};
+use crate::os::Workers;
 
 /// The most threads that a [`Pool`] may have.
 pub const MAX_THREADS: usize = 1024;
 
 /// Worker threads for batch calls. Results do not depend on their number.
-#[derive(Debug)]
-pub struct Pool {
-    // Dropped in this order: the threads are told to stop, and then waited for.
-    workers: rayon::ThreadPool,
-    _threads: JoinOnDrop,
-}
-
-/// Rayon leaves its threads to end in their own time, when the host may have unloaded their code.
-#[derive(Debug, Default)]
-struct JoinOnDrop(Vec<JoinHandle<()>>);
-
-impl Drop for JoinOnDrop {
-    fn drop(&mut self) {
-        for thread in self.0.drain(..) {
-            let _ = thread.join();
-        }
-    }
-}
+///
+/// A batch runs on as many threads at once as the pool has, and the calling thread is one of them.
+pub struct Pool(Workers);
 
 impl Pool {
     /// Starts `n_threads` threads, which end when the pool is dropped.
@@ -37,38 +22,45 @@ impl Pool {
             (1..=MAX_THREADS).contains(&n_threads),
             "n_threads is {n_threads}; it must be in [1, {MAX_THREADS}]"
         );
-        let mut threads = JoinOnDrop::default();
-        let workers = rayon::ThreadPoolBuilder::new()
-            .num_threads(n_threads)
-            .spawn_handler(|worker| {
-                let builder = Builder::new().name(format!("logitkit-{}", worker.index()));
-                threads.0.push(builder.spawn(|| worker.run())?);
-                Ok(())
-            })
-            .build()
-            .map_err(|cause| {
-                let message = format!("cannot start {n_threads} threads: {cause}");
-                Error::new(ErrorKind::OutOfMemory, message)
-            })?;
-        Ok(Self {
-            workers,
-            _threads: threads,
-        })
+        Workers::new(n_threads).map(Self)
     }
 
-    /// The pool's threads, if there is a pool and more than one item to share out.
-    pub(crate) fn workers(pool: Option<&Self>, n_items: usize) -> Option<&rayon::ThreadPool> {
-        pool.filter(|_| n_items > 1).map(|pool| &pool.workers)
+    /// How many items to hand out at once: few enough that the threads end together.
+    pub(crate) fn part_len(pool: Option<&Self>, n_items: usize) -> usize {
+        const PARTS_PER_THREAD: usize = 16;
+        (n_items / pool.map_or(1, |pool| pool.0.len() * PARTS_PER_THREAD)).max(1)
+    }
+
+    /// Each thread takes the next part until none is left.
+    pub(crate) fn share<I: ExactSizeIterator + Send>(
+        pool: Option<&Self>,
+        parts: I,
+        work: &(dyn Fn(I::Item) + Sync),
+    ) {
+        let n_threads = pool.map_or(1, |pool| pool.0.len().min(parts.len()));
+        let Some(pool) = pool.filter(|_| n_threads > 1) else {
+            return parts.for_each(work);
+        };
+        let parts = Mutex::new(parts);
+        let next = || parts.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let take_parts = || std::iter::from_fn(next).for_each(work);
+        pool.0.run(n_threads - 1, &take_parts);
     }
 
     pub(crate) fn for_each<T: Send>(
         pool: Option<&Self>,
         items: &mut [T],
-        work: impl Fn((usize, &mut T)) + Send + Sync,
+        work: impl Fn((usize, &mut T)) + Sync,
     ) {
-        match Self::workers(pool, items.len()) {
-            Some(workers) => workers.install(|| items.par_iter_mut().enumerate().for_each(work)),
-            None => items.iter_mut().enumerate().for_each(work),
-        }
+        let len = Self::part_len(pool, items.len());
+        Self::share(pool, items.chunks_mut(len).enumerate(), &|(i, part)| {
+            (i * len..).zip(part).for_each(&work)
+        });
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pool").field(&self.0.len()).finish()
     }
 }

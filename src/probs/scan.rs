@@ -1,7 +1,5 @@
 //! One row, read once and then queried.
 
-use std::cell::Cell;
-
 use super::candidates::Unpacked;
 use super::order::{self, Key, Selector};
 use super::row::{Candidate, Row};
@@ -10,7 +8,7 @@ use super::source::{Dense, MASKED, Source};
 use super::summary::Known;
 use super::sweep::Sweep;
 use crate::error::ensure;
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
 use crate::simd::{BLOCK, LANES};
 use crate::token::{check_vocab_size, index_of};
 use crate::{Entry, Result, TokenId, TokenLogprob};
@@ -39,11 +37,6 @@ impl Scanner {
     /// A scanner that holds no memory yet.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    pub(crate) fn with_local<R>(work: impl FnOnce(&mut Self) -> R) -> R {
-        thread_local!(static SCANNER: Cell<Scanner> = Cell::default());
-        with_scratch(&SCANNER, work)
     }
 
     /// Reads the row. Every value that the scan gives is on `scale`.

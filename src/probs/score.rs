@@ -1,11 +1,10 @@
 //! The same questions put to each row of a batch.
 
-use std::cell::Cell;
-
 use super::summary::UNPROVEN;
 use super::{Pool, Row, Rows, Scale, Scan, Scanner};
 use crate::error::{check_limit, ensure};
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::{Entry, Error, MAX_VOCAB, Result, TokenId, TokenLogprob};
 
 /// The most rows that one call may take.
@@ -95,11 +94,6 @@ impl Scores {
         Self::default()
     }
 
-    pub(crate) fn with_local<R>(work: impl FnOnce(&mut Self) -> R) -> R {
-        thread_local!(static SCORES: Cell<Scores> = Cell::default());
-        with_scratch(&SCORES, work)
-    }
-
     /// Scores each row, with `chosen[i]` as the token of row i. A bad row fails alone: see
     /// [`iter`](Self::iter).
     ///
@@ -137,7 +131,7 @@ impl Scores {
                 }
                 score.fill(&mut scanner.scan(row, query.scale)?, chosen, query)
             };
-            *error = Scanner::with_local(fill).err();
+            *error = with_scratch(fill).err();
         });
         Ok(())
     }

@@ -2,11 +2,13 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use ndarray::{ArrayViewMut1, ArrayViewMut2, Zip};
+use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
 
 use super::score::check_batch_size;
 use super::{Pool, Rows, Scale, Scanner};
 use crate::error::{ensure, invalid};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::{Error, Result};
 
 /// A row of a batch that failed, and whose output was left as it was.
@@ -46,7 +48,7 @@ type RowWork<'a> = dyn Fn(&mut Scanner, usize, &mut [f32]) -> Result<()> + Sync 
 
 pub(crate) fn for_each_row(
     n_inputs: usize,
-    mut rows: ArrayViewMut2<f32>,
+    rows: ArrayViewMut2<f32>,
     pool: Option<&Pool>,
     work: &RowWork,
 ) -> Result<Vec<RowError>> {
@@ -56,10 +58,28 @@ pub(crate) fn for_each_row(
         "the output has {n_outputs} rows, but the input has {n_inputs}"
     );
     check_batch_size(n_outputs)?;
-    let failures = Mutex::new(Vec::new());
+    with_scratch(|failures: &mut Vec<RowError>| {
+        // Once a row has been written, the call can no longer fail as a whole.
+        failures.try_reset(n_outputs)?;
+        visit_rows(rows, pool, work, failures);
+        if failures.is_empty() {
+            return Ok(Vec::new());
+        }
+        failures.sort_unstable_by_key(|failure| failure.row);
+        Ok(std::mem::take(failures))
+    })
+}
+
+fn visit_rows(
+    mut rows: ArrayViewMut2<f32>,
+    pool: Option<&Pool>,
+    work: &RowWork,
+    failures: &mut Vec<RowError>,
+) {
+    let failures = Mutex::new(failures);
     let visit = |row: usize, values: ArrayViewMut1<f32>| {
         let result = match values.into_slice() {
-            Some(values) => Scanner::with_local(|scanner| work(scanner, row, values)),
+            Some(values) => with_scratch(|scanner: &mut Scanner| work(scanner, row, values)),
             None => Err(invalid!("a row's values must be adjacent in memory")),
         };
         if let Err(error) = result {
@@ -67,15 +87,11 @@ pub(crate) fn for_each_row(
             failures.push(RowError { row, error });
         }
     };
-    let workers = Pool::workers(pool, rows.nrows());
-    let rows = Zip::indexed(rows.outer_iter_mut());
-    match workers {
-        Some(workers) => workers.install(|| rows.par_for_each(visit)),
-        None => rows.for_each(visit),
-    }
-    let mut failures = failures
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner);
-    failures.sort_unstable_by_key(|failure| failure.row);
-    Ok(failures)
+    let len = Pool::part_len(pool, rows.nrows());
+    let parts = rows.axis_chunks_iter_mut(Axis(0), len).enumerate();
+    Pool::share(pool, parts, &|(i, mut part)| {
+        for (row, values) in (i * len..).zip(part.outer_iter_mut()) {
+            visit(row, values);
+        }
+    });
 }

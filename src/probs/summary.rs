@@ -6,11 +6,11 @@ use super::order::Key;
 use super::scale::Normaliser;
 use super::source::{MASKED, Source};
 use super::{Query, Score};
-use crate::error::{check_limit, ensure};
+use crate::error::{check_limit, ensure, failure};
 use crate::memory::TryGrow;
 use crate::simd::{BLOCK, Block};
 use crate::token::{check_vocab_size, index_of};
-use crate::{Entry, Error, MAX_VOCAB, Result, TokenId, TokenLogprob};
+use crate::{Entry, Error, ErrorKind, MAX_VOCAB, Result, TokenId, TokenLogprob};
 
 /// Gets whole rows, when their summaries cannot prove a result.
 pub trait Fetch: Sync {
@@ -167,18 +167,15 @@ impl<'a> Summary<'a> {
     pub(crate) fn fetch<'b>(&self, logits: &'b mut Vec<f32>) -> Result<&'b [f32]> {
         check_vocab_size(self.n_vocab)?;
         logits.try_resize(self.n_vocab, 0.0)?;
-        self.source.fetch(self.row, logits).map_err(|cause| {
-            Error::new(
-                crate::ErrorKind::BackendFailed,
-                format!("the row could not be fetched: {cause}"),
-            )
-        })?;
+        self.source
+            .fetch(self.row, logits)
+            .map_err(|cause| failure!(BackendFailed, "the row could not be fetched: {cause}"))?;
         Ok(logits)
     }
 }
 
 /// The summary does not settle the question. It never reaches a caller: the row is fetched.
-pub(crate) const UNPROVEN: Error = Error::internal("the summary proves nothing");
+pub(crate) const UNPROVEN: Error = Error::new(ErrorKind::Internal, "the summary proves nothing");
 
 pub(crate) fn prove(holds: bool) -> Result<()> {
     if holds { Ok(()) } else { Err(UNPROVEN) }

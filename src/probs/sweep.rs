@@ -6,6 +6,7 @@
 //! therefore costs time, never accuracy.
 
 use super::source::{MASKED, Source, reaching, set_bits};
+use crate::error::failure;
 use crate::memory::TryGrow;
 use crate::simd::{self, BLOCK, Block, Grade, LANES, Lanes, PreciseExp, RoughExp, Sweeper, Swept};
 use crate::{Error, ErrorKind, Result};
@@ -307,8 +308,11 @@ impl Findings {
             (0..source.len()).try_for_each(|index| check_logit(index, source.logit(index)))?;
         }
         if self.max == MASKED {
-            let message = format!("all {} tokens of the row are masked (-inf)", source.len());
-            return Err(Error::new(ErrorKind::AllMasked, message));
+            return Err(failure!(
+                AllMasked,
+                "all {} tokens of the row are masked (-inf)",
+                source.len()
+            ));
         }
         // Levels may disagree on which zero is the larger.
         Ok(self.max + 0.0)
@@ -320,6 +324,8 @@ pub(crate) fn check_logit(index: usize, logit: f32) -> Result<()> {
         return Ok(());
     }
     let name = if logit.is_nan() { "NaN" } else { "+inf" };
-    let message = format!("the logit at index {index} is {name}");
-    Err(Error::new(ErrorKind::InvalidLogits, message))
+    Err(failure!(
+        InvalidLogits,
+        "the logit at index {index} is {name}"
+    ))
 }

@@ -2,7 +2,7 @@
 
 use super::validate::{MAX_STRING_BYTES, check_ids};
 use crate::error::{check_limit, ensure};
-use crate::memory::{TryGrow, try_to_vec};
+use crate::memory::{TryGrow, try_to_vec, try_write};
 use crate::probs::source::MASKED;
 use crate::token::check_vocab_size;
 use crate::{MAX_VOCAB, Result, TokenId};
@@ -40,7 +40,9 @@ impl BadWords {
         check_limit("a bad word's size in bytes", text.len(), MAX_STRING_BYTES)?;
         let bare = text.trim_start_matches(' ');
         ensure!(!bare.is_empty(), "a bad word is empty, or only spaces");
-        self.add_all(&[&tokenize(bare)?, &tokenize(&format!(" {bare}"))?])
+        let mut spaced = String::new();
+        try_write(&mut spaced, format_args!(" {bare}"))?;
+        self.add_all(&[&tokenize(bare)?, &tokenize(&spaced)?])
     }
 
     /// The tokens that may not follow `output`, ascending.

@@ -39,5 +39,4 @@ pub use mask::{apply_mask, whitelist_mask};
 pub use params::{Mirostat, OutputKind, Preset, SamplerParams, Schedule, Stage};
 pub use reply::Finish;
 pub use sampler::Sampler;
-pub(crate) use sampler::with_kept_list;
 pub use validate::{MAX_STRING_BYTES, MAX_STRINGS};

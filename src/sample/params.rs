@@ -297,6 +297,11 @@ impl SamplerParams {
         if let Some(order) = preset.order() {
             self.order = order.to_vec();
         }
+        self.with_values_of(preset)
+    }
+
+    /// All of a preset but its order.
+    pub(crate) fn with_values_of(mut self, preset: Preset) -> Self {
         match preset {
             Preset::LlamaCpp => self.penalties_count_prompt = true,
             Preset::Vllm => self.penalties_count_prompt = false,

@@ -1,7 +1,5 @@
 //! One step from a row to a token. It reads the sampler's state and changes none of it.
 
-use std::cell::Cell;
-
 use super::draw::draw;
 use super::edits::find_edits;
 use super::filters::Step;
@@ -15,7 +13,8 @@ use super::repeats::Repeats;
 use super::retry::{Attempt, Peeks};
 use super::settings::Settings;
 use super::tail::{Side, Tail};
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::probs::candidates::Unpacked;
 use crate::probs::order::Key;
 use crate::probs::source::{Dense, MASKED, Source};
@@ -81,9 +80,7 @@ impl Picker<'_> {
         record: Option<Scale>,
         finish: &mut dyn FnMut(Picked) -> Result<R>,
     ) -> Result<R> {
-        thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
-        with_scratch(&SCRATCH, |scratch| {
-            let scratch = scratch.get_or_insert_default();
+        with_scratch(|scratch: &mut Scratch| {
             let n_vocab = self.settings.vocab.n_tokens();
             mask.map_or(Ok(()), |mask| check_mask(mask, n_vocab))?;
             let (row, query) = (

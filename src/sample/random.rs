@@ -4,7 +4,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use super::retry::Attempt;
-use crate::entropy::random_bits;
+use crate::os::random_bits;
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {

@@ -1,7 +1,6 @@
 //! One sequence's sampler: its settings, its state, and the calls that move it on.
 
-use std::cell::Cell;
-use std::sync::Arc;
+use triomphe::Arc;
 
 use super::filters::Step;
 use super::history::History;
@@ -12,13 +11,12 @@ use super::random::Stream;
 use super::reply::{Finish, Reply};
 use super::retry::{Attempt, Peeks};
 use super::settings::Settings;
-use crate::error::ensure;
-use crate::memory::{try_to_vec, with_scratch};
+use crate::error::{ensure, failure};
+use crate::memory::{try_arc, try_to_vec};
+use crate::os::with_scratch;
 use crate::probs::source::MASKED;
 use crate::token::{check_vocab_size, index_of};
-use crate::{
-    Error, ErrorKind, Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab,
-};
+use crate::{Logprobs, MEDIA_TOKEN, Result, Row, Scale, TokenId, TokenLogprob, Vocab};
 
 /// Draws one sequence's tokens, and turns them into text up to a stop.
 ///
@@ -73,7 +71,7 @@ impl Sampler {
             peeks: Peeks::new()?,
             mus: Vec::new(),
             n_removed: 0,
-            settings: Arc::new(settings),
+            settings: try_arc(settings)?,
         })
     }
 
@@ -212,7 +210,7 @@ impl Sampler {
     /// unless kept. Padding is masked too. The sampler does not change.
     pub fn apply(&self, logits: &mut [f32], mask: Option<&[u32]>) -> Result<()> {
         check_vocab_size(logits.len())?;
-        with_kept_list(|kept| {
+        with_scratch(|kept: &mut Vec<TokenLogprob>| {
             let row = Row::F32(logits);
             self.picker()?.pick(row, mask, None, &mut |mut picked| {
                 picked.list_kept(Scale::Logit, kept)
@@ -326,12 +324,9 @@ impl Sampler {
         let Some(finish) = self.finish() else {
             return Ok(());
         };
-        let message = format!("the reply has ended ({finish:?}); it takes no more tokens");
-        Err(Error::new(ErrorKind::Finished, message))
+        Err(failure!(
+            Finished,
+            "the reply has ended ({finish:?}); it takes no more tokens"
+        ))
     }
-}
-
-pub(crate) fn with_kept_list<R>(work: impl FnOnce(&mut Vec<TokenLogprob>) -> R) -> R {
-    thread_local!(static KEPT: Cell<Vec<TokenLogprob>> = Cell::default());
-    with_scratch(&KEPT, work)
 }

@@ -15,7 +15,11 @@ const LARGE: f32 = 1e6;
 const SMALL: f32 = 1e-6;
 
 fn check_strings(name: &str, strings: &[String]) -> Result<()> {
-    check_limit(&format!("the number of {name}"), strings.len(), MAX_STRINGS)?;
+    check_limit(
+        format_args!("the number of {name}"),
+        strings.len(),
+        MAX_STRINGS,
+    )?;
     for (i, len) in strings.iter().map(String::len).enumerate() {
         ensure!(
             (1..=MAX_STRING_BYTES).contains(&len),
@@ -103,7 +107,7 @@ impl SamplerParams {
             "whitelist is empty"
         );
         for (name, ids) in self.id_lists() {
-            check_limit(&format!("the number of {name}"), ids.len(), MAX_VOCAB)?;
+            check_limit(format_args!("the number of {name}"), ids.len(), MAX_VOCAB)?;
         }
         check_strings("stop_strings", &self.stop_strings)?;
         check_strings("dry_breakers", &self.dry_breakers)

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use fearless_simd::{Level, Simd};
 
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
+use crate::error::failure;
 
 /// An instruction set. All but `Portable` give bit-identical results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,8 +61,10 @@ impl SimdLevel {
     /// Uses this level in the whole process from now on. Meant for tests and benchmarks.
     pub fn force(self) -> Result<()> {
         if !self.is_supported() {
-            let message = format!("this CPU cannot run the SIMD level {self}");
-            return Err(Error::new(ErrorKind::Unsupported, message));
+            return Err(failure!(
+                Unsupported,
+                "this CPU cannot run the SIMD level {self}"
+            ));
         }
         CURRENT.store(self as u8, Ordering::Relaxed);
         Ok(())

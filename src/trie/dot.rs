@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Write};
 use super::spellings::excerpt;
 use super::{NodeId, Trie};
 use crate::error::{ensure, invalid};
-use crate::memory::TryGrow;
-use crate::{Error, Result, TokenKind};
+use crate::memory::{TryGrow, try_to_vec, try_write};
+use crate::{Result, TokenKind};
 
 /// A longer prefix shows its end, or a long token's drawing would grow with its length squared.
 const MAX_LABEL_BYTES: usize = 24;
@@ -88,7 +88,7 @@ impl Drawing<'_> {
              edge [arrowhead=none, fontname=Helvetica, fontsize=10]"
         ))?;
         // A list in place of recursion, which a long token would take past the end of the stack.
-        let mut shown = vec![self.top];
+        let mut shown = try_to_vec(&[self.top])?;
         let mut next = 0;
         while let Some(&id) = shown.get(next) {
             next += 1;
@@ -126,17 +126,13 @@ impl Drawing<'_> {
 
     fn draw_node(&mut self, id: NodeId) -> Result<()> {
         let (node, spellings) = (self.trie.node(id)?, &self.trie.0.spellings);
-        let (label, style) = match node.token() {
-            None if node.prefix().is_empty() => ("(root)".to_owned(), ""),
-            None => (Escaped(node.prefix()).to_string(), ""),
-            Some(token) => {
-                let label = match spellings.kind(id) {
-                    TokenKind::Text => format!("token {token}"),
-                    _ => format!("token {token} {}", Escaped(spellings.name(id))),
-                };
-                (label, ", style=filled")
-            }
-        };
+        let label = fmt::from_fn(|f| match node.token() {
+            None if node.prefix().is_empty() => f.write_str("(root)"),
+            None => Escaped(node.prefix()).fmt(f),
+            Some(token) if spellings.kind(id) == TokenKind::Text => write!(f, "token {token}"),
+            Some(token) => write!(f, "token {token} {}", Escaped(spellings.name(id))),
+        });
+        let style = node.token().map_or("", |_| ", style=filled");
         let (Some(mass), Some(top_mass)) = (self.mass(id), self.mass(self.top)) else {
             return self
                 .text
@@ -188,15 +184,7 @@ struct Text(String);
 
 impl Text {
     fn line(&mut self, line: fmt::Arguments) -> Result<()> {
-        writeln!(self, "{line}").map_err(|_| Error::OUT_OF_MEMORY)
-    }
-}
-
-impl Write for Text {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.try_reserve(text.len()).map_err(|_| fmt::Error)?;
-        self.0.push_str(text);
-        Ok(())
+        try_write(&mut self.0, format_args!("{line}\n"))
     }
 }
 

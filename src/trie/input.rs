@@ -1,14 +1,12 @@
 //! The caller's row as a number for each token, and what those numbers may be.
 
-use std::cell::Cell;
-
 use super::Reduction;
-use crate::error::{ensure, invalid};
-use crate::memory::with_scratch;
+use crate::error::{ensure, failure, invalid};
+use crate::os::with_scratch;
 use crate::probs::candidates::Unpacked;
 use crate::probs::source::{Dense, Source};
 use crate::simd;
-use crate::{Error, ErrorKind, Result, Row, Scale, Scanner};
+use crate::{Result, Row, Scale, Scanner};
 
 /// What a row's numbers are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +25,6 @@ pub(super) fn with_dense<R>(
     n_tokens: usize,
     work: impl FnOnce(Dense) -> Result<R>,
 ) -> Result<R> {
-    thread_local!(static UNPACKED: Cell<Unpacked> = Cell::default());
     let dense = match row {
         Row::F32(values) => Dense::F32(values),
         Row::F16(values) => Dense::F16(values),
@@ -36,13 +33,13 @@ pub(super) fn with_dense<R>(
             return Err(invalid!("a row of candidates holds logits, not weights"));
         }
         Row::Summary(summary) => {
-            return with_scratch(&UNPACKED, |unpacked| {
+            return with_scratch(|unpacked: &mut Unpacked| {
                 check_len(summary.n_vocab, n_tokens)?;
                 work(Dense::F32(summary.fetch(&mut unpacked.logits)?))
             });
         }
         Row::Candidates(candidates) => {
-            return with_scratch(&UNPACKED, |unpacked| {
+            return with_scratch(|unpacked: &mut Unpacked| {
                 work(Dense::F32(unpacked.spread(candidates, n_tokens)?))
             });
         }
@@ -62,7 +59,9 @@ fn check_len(len: usize, n_tokens: usize) -> Result<()> {
 /// Checks a row, and turns logits into weights.
 pub(super) fn weigh_in_place(row: &mut [f32], input: Input, reduction: Reduction) -> Result<()> {
     match input {
-        Input::Logits => Scanner::with_local(|scanner| scanner.normalise(row, Scale::Probability)),
+        Input::Logits => {
+            with_scratch(|scanner: &mut Scanner| scanner.normalise(row, Scale::Probability))
+        }
         Input::Weights => check_weights(row, reduction),
     }
 }
@@ -74,10 +73,11 @@ pub(super) fn check_weights(weights: &[f32], reduction: Reduction) -> Result<()>
             return Ok(());
         }
         let token = weights.iter().position(|weight| weight.is_nan());
-        return Err(bad_weights(format!(
+        return Err(failure!(
+            InvalidWeights,
             "the weight of token {} is NaN",
             token.unwrap_or(0)
-        )));
+        ));
     }
     // Rounding must not carry a sum past the largest float.
     const MAX_TOTAL: f64 = 3.4e38;
@@ -85,8 +85,10 @@ pub(super) fn check_weights(weights: &[f32], reduction: Reduction) -> Result<()>
     if f64::from(largest) * weights.len() as f64 > MAX_TOTAL {
         let total = simd::precise_sum(weights);
         if total > MAX_TOTAL {
-            let message = format!("the weights sum to {total:.3e}; the limit is {MAX_TOTAL:.1e}");
-            return Err(bad_weights(message));
+            return Err(failure!(
+                InvalidWeights,
+                "the weights sum to {total:.3e}; the limit is {MAX_TOTAL:.1e}"
+            ));
         }
     }
     Ok(())
@@ -100,13 +102,10 @@ pub(super) fn largest_summand(weights: &[f32], token_at: impl Fn(usize) -> usize
     }
     let is_bad = |weight| !(0.0..f32::INFINITY).contains(weight);
     let index = weights.iter().position(is_bad).unwrap_or(0);
-    Err(bad_weights(format!(
+    Err(failure!(
+        InvalidWeights,
         "the weight of token {} is {:?}; a sum needs finite weights of at least 0",
         token_at(index),
         weights[index]
-    )))
-}
-
-fn bad_weights(message: String) -> Error {
-    Error::new(ErrorKind::InvalidWeights, message)
+    ))
 }

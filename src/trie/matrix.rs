@@ -3,8 +3,9 @@
 use sprs::CsMatI;
 
 use super::{NodeId, Trie};
+use crate::Result;
+use crate::error::failure;
 use crate::memory::TryGrow;
-use crate::{Error, ErrorKind, Result};
 
 impl Trie {
     /// The number of ones in [`reachability`](Self::reachability). It is below 2^31.
@@ -35,8 +36,7 @@ impl Trie {
             row_starts.push(columns.len() as u32);
         }
         let shape = (self.n_tokens(), self.n_nodes());
-        CsMatI::try_new(shape, row_starts, columns, ones).map_err(|(.., cause)| {
-            Error::new(ErrorKind::Internal, format!("a bug in logitkit: {cause}"))
-        })
+        CsMatI::try_new(shape, row_starts, columns, ones)
+            .map_err(|(.., cause)| failure!(Internal, "a bug in logitkit: {cause}"))
     }
 }

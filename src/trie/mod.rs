@@ -33,7 +33,7 @@ mod spellings;
 mod subtree;
 mod tree;
 
-use std::sync::Arc;
+use triomphe::Arc;
 
 pub use dot::DotParams;
 pub use healing::Healing;
@@ -47,6 +47,7 @@ pub use reduce::Reduction;
 pub use sprs;
 pub use subtree::NextBytes;
 
+use crate::memory::try_arc;
 use crate::{Result, Vocab};
 use branches::Branches;
 use chains::Chains;
@@ -90,12 +91,12 @@ impl Trie {
         let mut tree = Tree::new(&spellings)?;
         let mut branches = Branches::number(&mut tree)?;
         let chains = Chains::number(&mut tree, &mut branches.sources)?;
-        Ok(Self(Arc::new(Parts {
+        Ok(Self(try_arc(Parts {
             spellings,
             tree,
             branches,
             chains,
-        })))
+        })?))
     }
 
     /// The number of tokens, and so of leaves.

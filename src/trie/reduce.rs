@@ -1,6 +1,5 @@
 //! Every node's sum or maximum.
 
-use std::cell::Cell;
 use std::ops::Add;
 
 use ndarray::ArrayViewMut2;
@@ -9,7 +8,8 @@ use super::Trie;
 use super::branches::Combine;
 use super::input::{Input, check_weights, weigh_in_place, with_dense};
 use crate::error::ensure;
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::probs::softmax::for_each_row;
 use crate::probs::source::Dense;
 use crate::{Pool, Result, Row, RowError, Rows, Scale, Scanner};
@@ -57,7 +57,9 @@ impl Trie {
     ) -> Result<()> {
         self.check_output(values.len())?;
         let row = row.into();
-        Scanner::with_local(|scanner| self.reduce_row(scanner, row, input, reduction, values))
+        with_scratch(|scanner: &mut Scanner| {
+            self.reduce_row(scanner, row, input, reduction, values)
+        })
     }
 
     /// [`reduce`](Self::reduce) for each row, shared out among the pool's threads if there is one.
@@ -120,9 +122,8 @@ impl Trie {
         values: &mut [f32],
         set_leaves: &mut dyn FnMut(&mut [f32]) -> Result<()>,
     ) -> Result<()> {
-        thread_local!(static PRECISE: Cell<Vec<f64>> = Cell::default());
         let (branches, n_leaves) = (&self.0.branches, self.n_tokens());
-        with_scratch(&PRECISE, |precise| {
+        with_scratch(|precise: &mut Vec<f64>| {
             precise.try_resize(branches.n_tall(), 0.0)?;
             set_leaves(&mut values[..n_leaves])?;
             self.0.chains.sort_leaves(values);
@@ -138,13 +139,12 @@ impl Trie {
 
 /// Writes nothing unless all the weights are good.
 fn copy_weights(weights: Dense, reduction: Reduction, leaves: &mut [f32]) -> Result<()> {
-    thread_local!(static WIDENED: Cell<Vec<f32>> = Cell::default());
     if let Dense::F32(weights) = weights {
         check_weights(weights, reduction)?;
         leaves.copy_from_slice(weights);
         return Ok(());
     }
-    with_scratch(&WIDENED, |widened| {
+    with_scratch(|widened: &mut Vec<f32>| {
         widened.try_resize(leaves.len(), 0.0)?;
         weights.copy_to(0, widened);
         copy_weights(Dense::F32(widened), reduction, leaves)

@@ -1,5 +1,7 @@
 //! The bytes under which each token sits.
 
+use std::fmt::{self, Display};
+
 use crate::error::{check_limit, ensure, invalid};
 use crate::memory::try_to_vec;
 use crate::{MAX_TOKEN_BYTES, Result, TokenId, TokenKind, Vocab};
@@ -74,8 +76,9 @@ impl Spellings {
 }
 
 /// The start of the caller's bytes, for a message.
-pub(super) fn excerpt(bytes: &[u8]) -> String {
+pub(super) fn excerpt(bytes: &[u8]) -> impl Display {
     const SHOWN: usize = 64;
     let rest = if bytes.len() > SHOWN { "..." } else { "" };
-    format!("{}{rest}", bytes[..bytes.len().min(SHOWN)].escape_ascii())
+    let shown = bytes[..bytes.len().min(SHOWN)].escape_ascii();
+    fmt::from_fn(move |f| write!(f, "{shown}{rest}"))
 }

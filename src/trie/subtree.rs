@@ -1,16 +1,16 @@
 //! Queries that read only the tokens which start with a prefix.
 
-use std::cell::Cell;
-
 use super::Trie;
 use super::input::{Input, largest_summand, with_dense};
 use super::spellings::excerpt;
 use super::tree::Prefix;
-use crate::memory::{TryGrow, with_scratch};
+use crate::error::failure;
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::probs::source::{Dense, MASKED};
 use crate::probs::sweep::check_logit;
 use crate::simd::{self, PreciseExp};
-use crate::{Error, ErrorKind, Result, Row, Scale, Scanner, TokenKind};
+use crate::{Result, Row, Scale, Scanner, TokenKind};
 
 /// What follows a prefix, given that the next token starts with it. The slots sum to 1.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +25,6 @@ pub struct NextBytes {
     /// The token is another special one. That takes the empty prefix.
     pub special: f32,
 }
-
-thread_local!(static GATHERED: Cell<Vec<f32>> = Cell::default());
 
 impl Trie {
     /// The sum of the weights of the tokens that start with `prefix`, or 0 if none does. Of
@@ -57,14 +55,14 @@ impl Trie {
             .find(prefix)
             .map_or(&[][..], |prefix| tree.tokens(prefix));
         with_dense(row, input, self.n_tokens(), |row| {
-            let (mass, log_unit) = with_scratch(&GATHERED, |weights| {
+            let (mass, log_unit) = with_scratch(|weights: &mut Vec<f32>| {
                 let log_unit = gather_weights(row, input, tokens, weights);
                 log_unit.map(|log_unit| (simd::precise_sum(weights), f64::from(log_unit)))
             })?;
             if input == Input::Weights {
                 return Ok(mass);
             }
-            Scanner::with_local(|scanner| {
+            with_scratch(|scanner: &mut Scanner| {
                 let whole = scanner.scan(row, Scale::Probability)?.sweep();
                 let unit = libm::exp(log_unit - f64::from(whole.max));
                 Ok((mass * unit / whole.mass).min(1.0))
@@ -74,8 +72,11 @@ impl Trie {
 
     fn next_bytes_of(&self, row: Row, input: Input, bytes: &[u8]) -> Result<NextBytes> {
         let no_mass = |cause| {
-            let message = format!("the prefix \"{}\" has no mass: {cause}", excerpt(bytes));
-            Error::new(ErrorKind::NoMass, message)
+            failure!(
+                NoMass,
+                "the prefix \"{}\" has no mass: {cause}",
+                excerpt(bytes)
+            )
         };
         with_dense(row, input, self.n_tokens(), |row| {
             let prefix = self.0.tree.find(bytes);
@@ -84,7 +85,7 @@ impl Trie {
             simd::prefetch_start(self.0.tree.tokens(prefix));
             simd::prefetch_start(self.0.tree.longer(prefix));
             simd::prefetch_start(self.0.tree.next_bytes(prefix));
-            with_scratch(&GATHERED, |weights| {
+            with_scratch(|weights: &mut Vec<f32>| {
                 gather_weights(row, input, self.0.tree.tokens(prefix), weights)?;
                 let next = self.share_out(prefix, weights);
                 next.ok_or_else(|| no_mass("every token that starts with it has probability 0"))

@@ -6,7 +6,7 @@ use super::spellings::Spellings;
 use super::{MAX_NODES, NodeId};
 use crate::Result;
 use crate::error::check_limit;
-use crate::memory::TryGrow;
+use crate::memory::{TryGrow, try_to_vec};
 
 /// An index into [`Tree::prefixes`]. Unlike node ids, places keep siblings together.
 pub(super) type Place = u32;
@@ -215,7 +215,7 @@ fn spell_out<'a>(spellings: &'a Spellings, sorted: &[u32]) -> Result<Vec<(&'a [u
 
 /// Where the prefixes of each length start, and then their number.
 fn first_places(spelled: &[(&[u8], usize)]) -> Result<Vec<Place>> {
-    let mut firsts = vec![0, 1];
+    let mut firsts = try_to_vec(&[0, 1])?;
     for &(bytes, n_shared) in spelled {
         firsts.try_resize(firsts.len().max(bytes.len() + 2), 0)?;
         firsts[n_shared + 2..bytes.len() + 2]

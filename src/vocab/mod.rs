@@ -2,13 +2,14 @@
 
 mod short;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use triomphe::Arc;
 
 pub(crate) use short::{Short, is_plain};
 
 use crate::error::{check_limit, ensure};
-use crate::memory::TryGrow;
+use crate::memory::{TryGrow, try_arc, try_to_vec};
 use crate::token::{check_vocab_size, index_of};
 use crate::{Result, TokenId};
 
@@ -58,7 +59,7 @@ impl Vocab {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let mut all = Tokens {
             bytes: Vec::new(),
-            offsets: vec![0],
+            offsets: try_to_vec(&[0])?,
             kinds: Vec::new(),
             eos_ids: Vec::new(),
             short: Vec::new(),
@@ -74,7 +75,7 @@ impl Vocab {
             "a vocabulary needs at least one token"
         );
         all.short = Short::table((0..all.kinds.len()).map(|index| all.bytes_at(index)))?;
-        Ok(Self(Arc::new(all)))
+        try_arc(all).map(Self)
     }
 
     /// The number of tokens.

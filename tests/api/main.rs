@@ -11,6 +11,7 @@ mod edits;
 mod json;
 mod memory;
 mod options;
+mod pool;
 mod probs;
 mod repeats;
 mod retries;

@@ -13,4 +13,8 @@ endfunction()
 
 capped_test(past_the_limits)
 capped_test(out_of_memory)
+capped_test(no_heap)
+if(TARGET no_heap)
+    target_sources(no_heap PRIVATE heap.c)
+endif()
 capped_test(ggml_limits logitkit::ggml)

@@ -79,8 +79,8 @@ inline void expect_limit(const std::string &name, size_t limit, const State &sta
         expect_refusal(name, size, limit, state, call);
 }
 
-// Makes the cap decide every large allocation, and no small one: logitkit promises a status only
-// for memory that grows with the input. Call it first.
+// Makes the cap decide every large allocation, and no small one, which ggml and the test itself
+// cannot do without. Call it first.
 inline void spare_allocations_up_to(int small) {
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 2 * small);

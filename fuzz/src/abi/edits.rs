@@ -77,9 +77,10 @@ unsafe extern "C" fn tokenize(
     tokens: *mut i32,
     capacity: usize,
 ) -> i32 {
-    assert!(str::from_utf8(&crate::call::lent(text.cast(), size)).is_ok());
-    // SAFETY: `bad_words` passes such an array, and the library room for `capacity` tokens.
+    // SAFETY: `bad_words` passes such an array, and the library the text and room for `capacity`
+    // tokens.
     unsafe {
+        assert!(str::from_utf8(std::slice::from_raw_parts(text.cast(), size)).is_ok());
         let [count, token] = *user_data.cast::<[i32; 2]>();
         (0..capacity.min(count.max(0) as usize)).for_each(|index| tokens.add(index).write(token));
         count

@@ -85,7 +85,7 @@ pub fn run(input: &[u8]) {
             action = host.pick(&ACTIONS);
         }
         if host.one_in(8) {
-            allocator::run_out_after(host.pick(&[0, 0, 0, 1, 1, 2, 3, 5, 8]));
+            allocator::run_out_after(host.pick(&[0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 21]));
         }
         action(&mut world, &mut host);
     }

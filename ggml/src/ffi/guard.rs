@@ -1,17 +1,21 @@
 //! The boundary that no panic crosses. Errors go to the core's `lgk_last_error`.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 
 use super::core_abi::*;
-use crate::error::caught;
-use crate::{Error, ErrorKind, Result};
+use crate::error::{caught, invalid};
+use crate::{ErrorKind, Result};
 
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
     let Err(error) = caught(body) else {
         return LGK_OK as lgk_status;
     };
+    // On the stack, since there may be no memory. The core keeps no more than this.
+    let mut message = [0u8; 512];
+    let text = message[..511].iter_mut().zip(error.message().bytes());
+    text.for_each(|(place, byte)| *place = byte);
     // SAFETY: the text is NUL-terminated.
-    unsafe { lgk_set_last_error(CString::new(error.message()).unwrap_or_default().as_ptr()) };
+    unsafe { lgk_set_last_error(message.as_ptr().cast()) };
     let status = match error.kind() {
         ErrorKind::InvalidArgument => LGK_INVALID_ARGUMENT,
         ErrorKind::BufferTooSmall => LGK_BUFFER_TOO_SMALL,
@@ -30,7 +34,7 @@ pub(super) fn checked(status: lgk_status) -> Result<()> {
     }
     // SAFETY: the last error is always NUL-terminated.
     let message = unsafe { CStr::from_ptr(lgk_last_error()) }.to_string_lossy();
-    Err(Error::new(ErrorKind::InvalidArgument, message.into_owned()))
+    Err(invalid!("{message}"))
 }
 
 /// One of the core's structs with its defaults.

@@ -16,7 +16,7 @@ use super::index::Index;
 use super::ngram::Lengths;
 use super::proposal::{Limits, Match};
 use super::{DraftMemory, DraftParams};
-use crate::memory::TryGrow;
+use crate::memory::{TryGrow, try_box};
 use crate::{Result, TokenId};
 
 pub(super) fn lengths() -> Lengths {
@@ -74,14 +74,14 @@ impl Adaptive {
         predictions.try_resize(max_draft + 1, Prediction::default())?;
         window.try_reset(MAX_MATCH + max_draft)?;
         chances.try_reset(max_draft)?;
-        Ok(Box::new(Self {
+        try_box(Self {
             knowledge,
             track: Track::default(),
             predictions,
             ahead: 0..0,
             window,
             chances,
-        }))
+        })
     }
 
     pub(super) fn try_clone(&self) -> Result<Box<Self>> {

@@ -1,14 +1,14 @@
 //! Drafts for all the sequences of one decode batch.
 
-use std::cell::Cell;
-
 use super::lgk_drafter;
+use crate::ffi::distinct::check_distinct;
 use crate::ffi::guard::{Guarded, guard};
-use crate::ffi::pointers::{Output, check_distinct, exclusive, optional_slice, product, slice};
+use crate::ffi::pointers::{Output, exclusive, optional_slice, product, slice};
 use crate::ffi::pool::{lgk_pool, pool_from};
 use crate::ffi::row_statuses::RowStatuses;
 use crate::ffi::status::lgk_status;
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::probs::score::check_batch_size;
 use crate::{DraftJob, Drafter, Error, Result, draft_batch};
 
@@ -58,12 +58,11 @@ struct Scratch {
 
 impl<H: Drafting> Batch<H> {
     pub(in crate::ffi) unsafe fn run(&self) -> Result<()> {
-        thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
         check_batch_size(self.n_handles)?;
         // SAFETY: the caller's contract.
         let statuses = unsafe { RowStatuses::new("statuses", self.statuses, self.n_handles) }?;
         statuses.around(|statuses| {
-            with_scratch(&SCRATCH, |scratch| {
+            with_scratch(|scratch: &mut Scratch| {
                 // SAFETY: the caller's contract.
                 unsafe { self.draft(scratch) }?;
                 let failures = scratch.failures.iter().enumerate();

@@ -18,7 +18,7 @@ pub struct lgk_cost_curve(pub(super) CostCurve);
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_cost_curve_new(curve: *mut *mut lgk_cost_curve) -> lgk_status {
     // SAFETY: the caller's contract.
-    guard(|| unsafe { create("curve", curve, || Ok(lgk_cost_curve(CostCurve::new()))) })
+    guard(|| unsafe { create("curve", curve, || CostCurve::try_new().map(lgk_cost_curve)) })
 }
 
 /// Frees the handle. Drafters that have the curve keep it.

@@ -3,17 +3,17 @@
 use std::ffi::c_void;
 
 use super::reduce::{LGK_TRIE_REDUCE_MAX, LGK_TRIE_REDUCE_SUM, lgk_trie_reduction};
-use crate::Result;
 use crate::ffi::guard::call_back;
 use crate::ffi::status::lgk_status;
 use crate::memory::TryGrow;
 use crate::trie::{Batch, CustomBackend, Reduction};
+use crate::{Error, Result};
 
 /// Where a queue's batches are computed. The first two give the same values, bit for bit.
 pub type lgk_trie_backend = u32;
 /// On the worker, which answers each request as soon as it is done.
 pub const LGK_TRIE_BACKEND_SEQUENTIAL: lgk_trie_backend = 0;
-/// On `n_threads` more threads, which share out each batch.
+/// On `n_threads` threads, which share out each batch.
 pub const LGK_TRIE_BACKEND_PARALLEL: lgk_trie_backend = 1;
 /// By the host's `reduce`, such as a sparse product on a device.
 pub const LGK_TRIE_BACKEND_CUSTOM: lgk_trie_backend = 2;
@@ -61,7 +61,7 @@ impl CustomBackend for HostBackend {
     fn reduce(&mut self, mut batch: Batch<'_>) -> Result<(), Box<dyn std::error::Error>> {
         let n_nodes = batch.values[0].len();
         let mut values = Vec::new();
-        values.try_reset(batch.values.len())?;
+        values.try_reset(batch.values.len()).map_err(Error::boxed)?;
         values.extend(batch.values.iter_mut().map(|row| row.as_mut_ptr()));
         let described = lgk_trie_batch {
             struct_size: size_of::<lgk_trie_batch>(),
@@ -77,8 +77,6 @@ impl CustomBackend for HostBackend {
             reserved: 0,
         };
         // SAFETY: the caller vouched for the function and its data, and the batch outlives the call.
-        Ok(call_back(|| unsafe {
-            (self.reduce)(self.user_data, &described)
-        })?)
+        call_back(|| unsafe { (self.reduce)(self.user_data, &described) }).map_err(Error::boxed)
     }
 }

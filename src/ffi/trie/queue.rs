@@ -16,6 +16,7 @@ use crate::ffi::pointers::{create, free, reference};
 use crate::ffi::rows::{CallerRows, lgk_rows};
 use crate::ffi::status::lgk_status;
 use crate::ffi::versioned::{self, Filled, check_reserved, versioned};
+use crate::memory::try_box;
 use crate::trie::{Backend, NodeValues, Queue, QueueParams};
 
 /// The most requests that a queue may keep waiting.
@@ -74,7 +75,7 @@ fn backend_from(params: &lgk_trie_queue_params) -> Result<Backend> {
         LGK_TRIE_BACKEND_PARALLEL => Backend::Parallel { n_threads },
         LGK_TRIE_BACKEND_CUSTOM => {
             let reduce = reduce.ok_or_else(|| invalid!("params.reduce is NULL"))?;
-            Backend::Custom(Box::new(HostBackend { reduce, user_data }))
+            Backend::Custom(try_box(HostBackend { reduce, user_data })?)
         }
         other => {
             return Err(invalid!(

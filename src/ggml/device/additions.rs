@@ -6,7 +6,7 @@
 
 use hashbrown::HashMap;
 
-use crate::memory::TryGrow;
+use crate::memory::{TryGrow, try_to_vec};
 use crate::{Error, Result};
 
 const NONE: u32 = u32::MAX;
@@ -44,9 +44,9 @@ impl Additions {
         for &(start, end) in &ranges {
             values.try_push(planner.sum(start, end)?)?;
         }
-        let mut firsts = vec![0, leaves.len()];
+        let mut firsts = try_to_vec(&[0, leaves.len()])?;
         for round in &planner.rounds {
-            firsts.push(firsts[firsts.len() - 1] + round.len());
+            firsts.try_push(firsts[firsts.len() - 1] + round.len())?;
         }
         let numbered = |values: &mut dyn ExactSizeIterator<Item = &Value>| {
             let mut numbers = Vec::new();
@@ -56,12 +56,13 @@ impl Additions {
             );
             Ok::<_, Error>(numbers)
         };
-        let operands = |round: &Vec<[Value; 2]>| {
+        let mut rounds = Vec::new();
+        for round in &planner.rounds {
             let side = |i: usize| numbered(&mut round.iter().map(|pair| &pair[i]));
-            Ok([side(0)?, side(1)?])
-        };
+            rounds.try_push([side(0)?, side(1)?])?;
+        }
         Ok(Self {
-            rounds: planner.rounds.iter().map(operands).collect::<Result<_>>()?,
+            rounds,
             nodes: numbered(&mut values.iter())?,
             n_values: firsts[firsts.len() - 1],
         })
@@ -104,7 +105,7 @@ impl Planner {
         let parts = [self.sum(start, middle)?, self.sum(middle, end)?];
         let round = 1 + parts[0].round.max(parts[1].round);
         self.rounds
-            .resize(self.rounds.len().max(round as usize), Vec::new());
+            .try_resize(self.rounds.len().max(round as usize), Vec::new())?;
         let additions = &mut self.rounds[round as usize - 1];
         let value = Value {
             round,

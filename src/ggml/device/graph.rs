@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 
 use super::sys::*;
-use crate::error::ensure;
-use crate::{Error, ErrorKind, Result};
+use crate::error::{ensure, failure};
+use crate::{Error, Result};
 
 /// The most tensors, and so the most nodes, that one call adds to a context.
 pub const MAX_GRAPH_TENSORS: usize = 256;
@@ -88,9 +88,9 @@ pub(super) unsafe fn check_supported(node: Tensor, kind: ggml_backend_buffer_typ
         }
         let [device, op] = [ggml_backend_dev_name(device), ggml_op_desc(node)]
             .map(|name| CStr::from_ptr(name).to_string_lossy());
-        Err(Error::new(
-            ErrorKind::Unsupported,
-            format!("{device} cannot run {op} on these tensors"),
+        Err(failure!(
+            Unsupported,
+            "{device} cannot run {op} on these tensors"
         ))
     }
 }

@@ -4,9 +4,9 @@ use super::additions::Additions;
 use super::graph::{Context, MAX_GRAPH_TENSORS, Tensor, check_context};
 use super::store::{Store, download, no_device_memory, upload};
 use super::sys::*;
-use crate::error::{ensure, invalid};
+use crate::Result;
+use crate::error::{ensure, failure, invalid};
 use crate::memory::TryGrow;
-use crate::{Error, ErrorKind, Result};
 
 /// Vulkan need not allow a tensor more than this.
 const MAX_TENSOR_BYTES: usize = 1 << 27;
@@ -49,11 +49,10 @@ impl DeviceTrie {
         let additions = Additions::plan(parents, leaves)?;
         let tensors = Context::new(3 * additions.rounds.len() + 1)?;
         let list = |len| tensors.tensor(GGML_TYPE_I32, len, 1);
-        let rounds: Vec<_> = additions
-            .rounds
-            .iter()
-            .map(|round| [round[0].len(); 3].map(list))
-            .collect();
+        let mut rounds = Vec::new();
+        for round in &additions.rounds {
+            rounds.try_push([round[0].len(); 3].map(list))?;
+        }
         let (nodes, mut places) = (list(parents.len()), Vec::new());
         // SAFETY: the caller's contract; each tensor is as long as its list.
         unsafe {
@@ -155,10 +154,7 @@ impl DeviceTrie {
                 upload(input, 0, weights);
                 let status = ggml_backend_graph_compute(self.backend, graph);
                 if status != GGML_STATUS_SUCCESS {
-                    return Err(Error::new(
-                        ErrorKind::BackendFailed,
-                        format!("ggml's status is {status}"),
-                    ));
+                    return Err(failure!(BackendFailed, "ggml's status is {status}"));
                 }
                 for (row, i) in masses.iter_mut().zip(0..) {
                     download(output, 4 * i * n_nodes, &mut row[..n_nodes]);

@@ -1,13 +1,13 @@
 //! OpenAI's completions shape: four arrays with an element for each position.
 
-use std::cell::Cell;
 use std::hash::BuildHasher;
 
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::{Position, Text, Writer};
-use crate::memory::{TryGrow, with_scratch};
+use crate::memory::TryGrow;
+use crate::os::with_scratch;
 use crate::{Error, Result};
 
 /// Finds the entries of a position that share their bytes, and so their key in its map.
@@ -22,7 +22,6 @@ struct DistinctKeys {
 
 impl<'a> Writer<'a> {
     pub(super) fn completions(&self, out: &mut Text) -> Result<()> {
-        thread_local!(static KEYS: Cell<DistinctKeys> = Cell::default());
         out.raw(r#"{"tokens":"#)?;
         out.array(self.positions(), |out, position| {
             key(out, self.token_bytes(&position)?)
@@ -32,7 +31,7 @@ impl<'a> Writer<'a> {
             out.number(position.chosen().map(|entry| entry.logprob))
         })?;
         out.raw(r#","top_logprobs":"#)?;
-        with_scratch(&KEYS, |keys| {
+        with_scratch(|keys: &mut DistinctKeys| {
             out.array(self.positions_with_text(), |out, position| {
                 self.map(&position, keys, out)
             })

@@ -1,21 +1,22 @@
 //! A backend that the host supplies.
 
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ndarray::ArrayView2;
 
 use super::job::Job;
+use crate::Result;
+use crate::error::failure;
 use crate::memory::TryGrow;
 use crate::trie::input::weigh_in_place;
 use crate::trie::{Reduction, Trie};
-use crate::{Error, ErrorKind, Result};
 
 /// The host's way to reduce a queue's batches.
 pub trait CustomBackend: Debug + Send {
     /// Writes every node's value for each row. It runs on the worker, once for a batch's sums and
     /// once for its maxima, if it has any. An error or a panic fails those requests with
-    /// [`ErrorKind::BackendFailed`], and the queue goes on.
+    /// [`ErrorKind::BackendFailed`](crate::ErrorKind::BackendFailed), and the queue goes on.
     fn reduce(&mut self, batch: Batch<'_>) -> Result<(), Box<dyn std::error::Error>>;
 }
 
@@ -77,19 +78,8 @@ impl Custom {
             weights: weights.expect("each row has a weight for each token"),
             values,
         };
-        let reduce = || {
-            self.backend
-                .reduce(batch)
-                .map_err(|cause| cause.to_string())
-        };
-        let outcome = catch_unwind(AssertUnwindSafe(reduce));
-        outcome
-            .unwrap_or_else(|_| Err("it panicked".to_owned()))
-            .map_err(|cause| {
-                Error::new(
-                    ErrorKind::BackendFailed,
-                    format!("the backend failed: {cause}"),
-                )
-            })
+        let failed = |cause: &dyn Display| failure!(BackendFailed, "the backend failed: {cause}");
+        let reduce = || self.backend.reduce(batch).map_err(|cause| failed(&cause));
+        catch_unwind(AssertUnwindSafe(reduce)).unwrap_or_else(|_| Err(failed(&"it panicked")))
     }
 }

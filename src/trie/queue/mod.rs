@@ -7,8 +7,9 @@ mod request;
 mod values;
 mod worker;
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use triomphe::Arc;
 
 pub use backend::Backend;
 pub use custom::{Batch, CustomBackend};
@@ -17,8 +18,9 @@ pub use values::NodeValues;
 
 use super::input::with_dense;
 use super::{Input, Reduction, Trie};
-use crate::error::ensure;
-use crate::memory::TryGrow;
+use crate::error::{ensure, failure};
+use crate::memory::{TryGrow, try_arc, try_box};
+use crate::os::{Thread, is_queue_worker};
 use crate::{Error, ErrorKind, Result, Row};
 use backend::Engine;
 use job::Job;
@@ -64,7 +66,7 @@ pub struct QueueStats {
 pub struct Queue {
     shared: Arc<Shared>,
     spares: Arc<Spares>,
-    worker: Mutex<Option<JoinHandle<()>>>,
+    worker: Mutex<Option<Thread>>,
 }
 
 struct Shared {
@@ -92,12 +94,12 @@ impl Queue {
         );
         let mut state = State::default();
         state.waiting.try_reset(capacity)?;
-        let shared = Arc::new(Shared {
+        let shared = try_arc(Shared {
             trie: trie.clone(),
             capacity,
             state: Mutex::new(state),
             has_news: Condvar::new(),
-        });
+        })?;
         let spares = Spares::new(trie.n_nodes(), capacity)?;
         let worker = worker::start(shared.clone(), Engine::new(params.backend)?)?;
         Ok(Self {
@@ -115,7 +117,7 @@ impl Queue {
         input: Input,
         reduction: Reduction,
     ) -> Result<Request> {
-        let (request, answer) = Request::new();
+        let (request, answer) = Request::new()?;
         self.submit_with(row, input, reduction, answer)?;
         Ok(request)
     }
@@ -133,7 +135,7 @@ impl Queue {
             values: Ok(self.copy_row(row.into(), input)?),
             input,
             reduction,
-            callback: Box::new(callback),
+            callback: try_box(callback)?,
         })
     }
 
@@ -142,7 +144,7 @@ impl Queue {
         drop(self.shared.lock_with_room()?);
         let n_tokens = self.shared.trie.n_tokens();
         with_dense(row, input, n_tokens, |row| {
-            let mut values = self.spares.take()?;
+            let mut values = Spares::take(&self.spares)?;
             row.copy_to(0, &mut values[..n_tokens]);
             Ok(values)
         })
@@ -169,13 +171,14 @@ impl Queue {
     pub fn shutdown(&self) {
         lock(&self.shared.state).is_closed = true;
         self.shared.has_news.notify_one();
-        if worker::is_this_thread() {
+        // A callback that waited for a worker could be waiting for itself.
+        if is_queue_worker() {
             return;
         }
         // The lock is held while joining, so that a second caller waits too.
         let mut worker = lock(&self.worker);
         if let Some(worker) = worker.take() {
-            let _ = worker.join();
+            worker.join();
         }
     }
 }
@@ -183,6 +186,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         self.shutdown();
+        self.spares.close();
     }
 }
 
@@ -202,8 +206,11 @@ impl Shared {
             ));
         }
         if state.waiting.len() == self.capacity {
-            let message = format!("the queue is full: its capacity is {}", self.capacity);
-            return Err(Error::new(ErrorKind::QueueFull, message));
+            return Err(failure!(
+                QueueFull,
+                "the queue is full: its capacity is {}",
+                self.capacity
+            ));
         }
         Ok(state)
     }

@@ -1,12 +1,16 @@
 //! The caller's end of a request.
 
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use super::{NodeValues, lock, worker};
+use triomphe::Arc;
+
+use super::{NodeValues, lock};
 use crate::error::ensure;
+use crate::memory::try_arc;
+use crate::os::is_queue_worker;
 use crate::{Error, ErrorKind, Result};
 
 /// An answer to come: wait for it, poll it, or `.await` it on any executor. It may outlive its
@@ -42,9 +46,9 @@ impl State {
 
 impl Request {
     /// Also gives the callback that answers it.
-    pub(super) fn new() -> (Self, impl FnOnce(Result<NodeValues>) + Send + 'static) {
-        let slot = Arc::new(Slot::default());
-        (Self(slot.clone()), move |answer| {
+    pub(super) fn new() -> Result<(Self, impl FnOnce(Result<NodeValues>) + Send + 'static)> {
+        let slot = try_arc(Slot::default())?;
+        Ok((Self(slot.clone()), move |answer| {
             let mut state = lock(&slot.state);
             state.answer = Some(answer);
             let waker = state.waker.take();
@@ -53,7 +57,7 @@ impl Request {
             if let Some(waker) = waker {
                 waker.wake();
             }
-        })
+        }))
     }
 
     /// Whether the answer has come.
@@ -69,7 +73,7 @@ impl Request {
             return Ok(state.answer.is_some());
         }
         ensure!(
-            !worker::is_this_thread(),
+            !is_queue_worker(),
             "a queue's callback cannot wait for a request"
         );
         let is_pending = |state: &mut State| state.answer.is_none();

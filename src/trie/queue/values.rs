@@ -1,52 +1,53 @@
 //! The memory of answers, which is reused: fresh pages would cost more than the sums in them.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Mutex;
+
+use triomphe::Arc;
 
 use super::lock;
 use crate::Result;
-use crate::memory::TryGrow;
+use crate::memory::{TryGrow, try_arc};
 
 /// A value for each node. Dropping it gives the memory back to its queue, if that still exists.
 #[derive(Debug)]
 pub struct NodeValues {
     values: Vec<f32>,
-    home: Weak<Spares>,
+    home: Arc<Spares>,
 }
 
 #[derive(Debug)]
 pub(super) struct Spares {
     n_nodes: usize,
-    limit: usize,
+    /// It keeps as many as it has room for.
     buffers: Mutex<Vec<Vec<f32>>>,
 }
 
 impl Spares {
     pub(super) fn new(n_nodes: usize, limit: usize) -> Result<Arc<Self>> {
         let mut buffers = Vec::new();
-        buffers.try_reset(limit)?;
-        Ok(Arc::new(Self {
-            n_nodes,
-            limit,
-            buffers: Mutex::new(buffers),
-        }))
+        buffers.try_reserve_exact(limit)?;
+        let buffers = Mutex::new(buffers);
+        try_arc(Self { n_nodes, buffers })
     }
 
-    pub(super) fn take(self: &Arc<Self>) -> Result<NodeValues> {
-        let mut values = lock(&self.buffers).pop().unwrap_or_default();
-        values.try_resize(self.n_nodes, 0.0)?;
-        let home = Arc::downgrade(self);
+    pub(super) fn take(home: &Arc<Self>) -> Result<NodeValues> {
+        let mut values = lock(&home.buffers).pop().unwrap_or_default();
+        values.try_resize(home.n_nodes, 0.0)?;
+        let home = home.clone();
         Ok(NodeValues { values, home })
+    }
+
+    /// Frees the buffers, and keeps no more.
+    pub(super) fn close(&self) {
+        *lock(&self.buffers) = Vec::new();
     }
 }
 
 impl Drop for NodeValues {
     fn drop(&mut self) {
-        let Some(home) = self.home.upgrade() else {
-            return;
-        };
-        let mut buffers = lock(&home.buffers);
-        if buffers.len() < home.limit {
+        let mut buffers = lock(&self.home.buffers);
+        if buffers.len() < buffers.capacity() {
             buffers.push(std::mem::take(&mut self.values));
         }
     }

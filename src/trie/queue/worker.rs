@@ -1,37 +1,28 @@
 //! The thread that empties a queue.
 
-use std::cell::Cell;
-use std::sync::{Arc, PoisonError};
-use std::thread::{Builder, JoinHandle};
+use std::sync::PoisonError;
+
+use triomphe::Arc;
 
 use super::backend::Engine;
 use super::job::Job;
 use super::{Shared, State, lock};
+use crate::Result;
+use crate::error::caught;
 use crate::memory::TryGrow;
-use crate::{Error, ErrorKind, Result};
+use crate::os::{Local, Thread};
 
-thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
-
-/// Whether this is a callback, where waiting for a worker could be waiting for itself.
-pub(super) fn is_this_thread() -> bool {
-    IS_WORKER.get()
-}
-
-pub(super) fn start(shared: Arc<Shared>, mut engine: Engine) -> Result<JoinHandle<()>> {
+pub(super) fn start(shared: Arc<Shared>, mut engine: Engine) -> Result<Thread> {
     let mut batch = Vec::new();
     batch.try_reset(shared.capacity)?;
-    let work = move || {
-        IS_WORKER.set(true);
-        while take_batch(&shared, &mut batch) {
-            engine.run(&shared.trie, &mut batch);
-        }
-    };
-    let builder = Builder::new().name("logitkit-queue".to_owned());
-    builder.spawn(work).map_err(|cause| {
-        Error::new(
-            ErrorKind::OutOfMemory,
-            format!("cannot start the queue's thread: {cause}"),
-        )
+    Thread::spawn(c"logitkit-queue", Local::of_queue_worker(), move || {
+        // The host's backend may panic as it is dropped.
+        let _ = caught(move || {
+            while take_batch(&shared, &mut batch) {
+                engine.run(&shared.trie, &mut batch);
+            }
+            Ok(())
+        });
     })
 }
 
