@@ -42,7 +42,7 @@
 // Rules that hold everywhere, and in every release of this major version:
 //
 // - A call that can fail returns lgk_status, and lgk_last_error() names the cause. A failed call
-//   changes no handle. The library does not abort.
+//   changes no handle. The library does not abort, and on Linux not even with the heap exhausted.
 // - A struct that starts with `struct_size` is readied by its _init(&x, sizeof x), and only ever
 //   grows at the end. Other structs never change.
 // - The caller allocates output. An array of length 0 may be NULL. Output does not overlap input,
@@ -58,7 +58,7 @@
 //   unless the fault is in `rows` or in the statuses' own pointer.
 // - A call whose last argument is a non-const `T **` makes a handle, which is yours to _free.
 // - Only lgk_pool_new and lgk_trie_queue_new start threads. Each calling thread keeps scratch
-//   memory until it ends.
+//   memory until it ends, so the library stays in memory after a dlclose.
 
 #ifndef LOGITKIT_H
 #define LOGITKIT_H
@@ -230,6 +230,7 @@ lgk_status lgk_rows_init(lgk_rows *rows, size_t struct_size);
 #define LGK_MAX_THREADS 1024
 
 // Worker threads, which share out the rows of a batch. Results do not depend on their number.
+// A batch runs on as many threads at once as the pool has, and the calling thread is one of them.
 // Where a call takes a pool, NULL does the work on the calling thread.
 //
 // Threads: any number may use one pool at once. A forked child cannot use its parent's.
@@ -992,7 +993,8 @@ typedef struct {
     const int32_t *stop_ids;
     // Their number.
     size_t n_stop_ids;
-    // UTF-8 text that ends the reply, also across tokens.
+    // UTF-8 text that ends the reply, also across tokens. It may name tokens that `skip_special`
+    // hides.
     const lgk_bytes *stop_strings;
     // Their number.
     size_t n_stop_strings;
@@ -1004,7 +1006,8 @@ typedef struct {
     uint32_t keep_stop_text;
     // A switch: EOS does not end the reply, as in vLLM. To never draw it, as in llama.cpp, ban it.
     uint32_t ignore_eos;
-    // EOS and `stop_ids` are masked until the output has this many tokens.
+    // Until the output has this many tokens, EOS and `stop_ids` are masked, and no stop string
+    // ends it.
     uint32_t min_tokens;
     // The most tokens of output. Default -1: no limit.
     int32_t max_tokens;
@@ -1103,7 +1106,7 @@ typedef struct {
     size_t n_prompt;
     // The tokens accepted, the one that ended the reply too.
     size_t n_output;
-    // The seed in use, which is never LGK_RANDOM_SEED.
+    // The seed in use. One that was picked at random is below 2^53.
     uint64_t seed;
     // Mirostat's limit on surprise, in bits.
     double mirostat_mu;
@@ -1181,8 +1184,11 @@ lgk_status lgk_sampler_sample_batch(lgk_sampler *const *samplers,
                                     int32_t *tokens,
                                     lgk_status *statuses);
 
-// Gives the token that lgk_sampler_sample would draw, with its processed logprob. Nothing
-// changes, so a host with a grammar can mask, peek again, and then accept.
+// Gives the token that lgk_sampler_sample would draw, with its processed logprob. The reply does
+// not move on, so a host with a grammar can mask, peek again, and then accept.
+//
+// A draw after a refusal is independent of the refused one, whether the token is masked by `mask`
+// or in the row. To tell the latter, the sampler remembers what was peeked at this position.
 //
 // Unless `n_kept` is NULL, `kept` receives every token that could have been drawn, in no order,
 // and `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is enough.
@@ -1712,9 +1718,9 @@ lgk_status lgk_sequence_step(lgk_sequence *sequence,
                              size_t n_mask_words,
                              lgk_step *step);
 
-// Gives the token that a step would draw from one row, with its processed logprob. Nothing
-// changes, so a host with a grammar can mask, peek again, and then commit. `kept`, `capacity` and
-// `n_kept` are as in lgk_sampler_peek.
+// Gives the token that a step would draw from one row, with its processed logprob. The reply does
+// not move on, so a host with a grammar can mask, peek again, and then commit. Retries, `kept`,
+// `capacity` and `n_kept` are as in lgk_sampler_peek.
 lgk_status lgk_sequence_peek(const lgk_sequence *sequence,
                              const lgk_rows *rows,
                              const uint32_t *mask,
@@ -2009,7 +2015,7 @@ typedef uint32_t lgk_trie_backend;
 // On the worker, which answers each request as soon as it is done.
 #define LGK_TRIE_BACKEND_SEQUENTIAL 0
 
-// On `n_threads` more threads, which share out each batch.
+// On `n_threads` threads, which share out each batch.
 #define LGK_TRIE_BACKEND_PARALLEL 1
 
 // By the host's `reduce`, such as a sparse product on a device.

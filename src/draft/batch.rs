@@ -30,11 +30,7 @@ impl DraftJob<'_> {
 /// Drafters with a cost curve share out the rows that are worth adding, since the cost of each
 /// depends on the others. Small batches stay on the calling thread, whatever the pool.
 pub fn draft_batch(jobs: &mut [DraftJob], n_other_rows: usize, pool: Option<&Pool>) -> Result<()> {
-    check_limit(
-        "the number of rows",
-        jobs.len().saturating_add(n_other_rows),
-        MAX_ROWS,
-    )?;
+    check_n_rows(jobs.len(), n_other_rows)?;
     with_scratch(|offers: &mut Vec<Offer>| {
         let under_curve = jobs.iter().filter(|job| job.drafter.curve().is_some());
         offers.try_reset(under_curve.map(|job| job.max_len).sum())?;
@@ -46,6 +42,14 @@ pub fn draft_batch(jobs: &mut [DraftJob], n_other_rows: usize, pool: Option<&Poo
         }
         Ok(())
     })
+}
+
+pub(crate) fn check_n_rows(n_jobs: usize, n_other_rows: usize) -> Result<()> {
+    check_limit(
+        "the number of rows",
+        n_jobs.saturating_add(n_other_rows),
+        MAX_ROWS,
+    )
 }
 
 fn propose_all(jobs: &mut [DraftJob], pool: Option<&Pool>) {

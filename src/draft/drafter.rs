@@ -143,8 +143,9 @@ impl Drafter {
             self.params.strategy != DraftStrategy::Off,
             "drafting is off, so a reference would not be used"
         );
-        check_ids("tokens", tokens, MEDIA_TOKEN)?;
         if !tokens.is_empty() {
+            self.index.check_room_at(self.n_reference, tokens.len())?;
+            check_ids("tokens", tokens, MEDIA_TOKEN)?;
             self.index.insert(self.n_reference, tokens)?;
             self.n_reference += tokens.len() + 1;
             self.lose_track();

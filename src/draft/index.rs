@@ -199,19 +199,23 @@ impl Index {
         self.index_rest();
     }
 
-    /// Adds visible tokens and a boundary at a position. It evicts nothing.
-    pub(super) fn insert(&mut self, position: usize, tokens: &[TokenId]) -> Result<()> {
+    /// Fails unless `insert` has room for this many tokens at the position.
+    pub(super) fn check_room_at(&self, position: usize, n_tokens: usize) -> Result<()> {
         let room = if self.n_evicted > position {
             0
         } else {
             self.max_tokens - self.tokens.len()
         };
         ensure!(
-            tokens.len() < room,
-            "there are {} tokens, but max_bytes leaves room for {}",
-            tokens.len(),
+            n_tokens < room,
+            "there are {n_tokens} tokens, but max_bytes leaves room for {}",
             room.saturating_sub(1)
         );
+        Ok(())
+    }
+
+    /// Adds visible tokens and a boundary at a position that has room. It evicts nothing.
+    pub(super) fn insert(&mut self, position: usize, tokens: &[TokenId]) -> Result<()> {
         self.reserve(tokens.len() + 1)?;
         let place = position - self.n_evicted;
         self.unindex_from(place);

@@ -16,6 +16,7 @@ mod proposal;
 mod stats;
 mod weighted;
 
+pub(crate) use batch::check_n_rows;
 pub use batch::{DraftJob, draft_batch};
 pub use cost::CostCurve;
 pub use drafter::Drafter;

@@ -307,7 +307,7 @@ pub unsafe extern "C" fn lgk_logprobs_extend(
     unsafe {
         change(logprobs, |buffer| {
             if std::ptr::eq(logprobs, other) {
-                return buffer.extend(&buffer.slice(range_in(buffer, start, end))?, ..);
+                return buffer.repeat(range_in(buffer, start, end));
             }
             let other = buffer_from("other", other)?;
             buffer.extend(other, range_in(other, start, end))

@@ -224,13 +224,11 @@ fn limit_from(name: &str, limit: i64) -> Result<Option<usize>> {
 }
 
 pub(super) unsafe fn ids_from(name: &str, ids: *const i32, len: usize) -> Result<Vec<i32>> {
-    check_limit(format_args!("n_{name}"), len, MAX_VOCAB)?;
     // SAFETY: the caller's contract.
     try_to_vec(unsafe { slice(name, ids, len) }?)
 }
 
 unsafe fn strings_from(name: &str, strings: *const lgk_bytes, len: usize) -> Result<Vec<String>> {
-    check_limit(format_args!("n_{name}"), len, MAX_STRINGS)?;
     let mut copies = Vec::new();
     // SAFETY: the caller's contract.
     unsafe {
@@ -256,9 +254,37 @@ impl lgk_sampler_params {
         })
     }
 
+    /// Every list's limits, so that none is read or copied in vain.
+    pub(super) unsafe fn check_sizes(&self) -> Result<()> {
+        check_limit("n_order", self.n_order, Stage::ALL.len())?;
+        for (name, len) in [
+            ("n_whitelist", self.n_whitelist.max(0) as usize),
+            ("n_stop_ids", self.n_stop_ids),
+            ("n_shown_special", self.n_shown_special),
+            ("n_logprob_ids", self.n_logprob_ids),
+        ] {
+            check_limit(name, len, MAX_VOCAB)?;
+        }
+        let lists = [
+            ("stop_strings", self.stop_strings, self.n_stop_strings),
+            ("dry_breakers", self.dry_breakers, self.n_dry_breakers),
+        ];
+        for (name, _, len) in lists {
+            check_limit(format_args!("n_{name}"), len, MAX_STRINGS)?;
+        }
+        for (name, strings, len) in lists {
+            // SAFETY: the caller's contract.
+            for (i, bytes) in unsafe { slice(name, strings, len) }?.iter().enumerate() {
+                bytes.check_text_size(format_args!("{name}[{i}]"))?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) unsafe fn with_lists(&self) -> Result<SamplerParams> {
         let mut params = self.without_lists()?;
-        check_limit("n_order", self.n_order, Stage::ALL.len())?;
+        // SAFETY: the caller's contract.
+        unsafe { self.check_sizes() }?;
         let n_whitelist = limit_from("n_whitelist", self.n_whitelist as i64)?;
         ensure!(
             n_whitelist.is_some() || self.whitelist.is_null(),

@@ -8,6 +8,7 @@ use super::pointers::{Output, create, free, optional, optional_slice, reference,
 use super::status::lgk_status;
 use crate::error::{check_limit, invalid};
 use crate::token::check_vocab_size;
+use crate::vocab::check_token_size;
 use crate::{MAX_STRING_BYTES, Result, TokenKind, Vocab};
 
 /// The most bytes that one token may have.
@@ -53,12 +54,16 @@ impl lgk_bytes {
         unsafe { slice(name, self.data.cast(), self.size) }
     }
 
-    pub(super) unsafe fn text<'a>(&self, name: impl Display + Copy) -> Result<&'a str> {
+    pub(super) fn check_text_size(&self, name: impl Display) -> Result<()> {
         check_limit(
             format_args!("the size of {name}"),
             self.size,
             MAX_STRING_BYTES,
-        )?;
+        )
+    }
+
+    pub(super) unsafe fn text<'a>(&self, name: impl Display + Copy) -> Result<&'a str> {
+        self.check_text_size(name)?;
         // SAFETY: the caller's contract.
         str::from_utf8(unsafe { self.get(name) }?).map_err(|_| invalid!("{name} is not UTF-8"))
     }
@@ -97,9 +102,10 @@ pub unsafe extern "C" fn lgk_vocab_new(
         check_vocab_size(n_tokens)?;
         let kinds = optional_slice("kinds", kinds, n_tokens)?;
         let tokens = slice("tokens", tokens, n_tokens)?;
-        // A single token that is too long is named later.
-        let sizes = tokens.iter().map(|token| token.size);
-        let n_bytes = sizes.filter(|&size| size <= LGK_MAX_TOKEN_BYTES).sum();
+        for (id, token) in tokens.iter().enumerate() {
+            check_token_size(token.size).map_err(|error| error.at(format_args!("token {id}")))?;
+        }
+        let n_bytes = tokens.iter().map(|token| token.size).sum();
         check_limit("the tokens' size in bytes", n_bytes, LGK_MAX_VOCAB_BYTES)?;
         let tokens = tokens.iter().enumerate().map(|(id, token)| {
             let kind = kinds.map_or(LGK_TOKEN_TEXT, |kinds| kinds[id]);

@@ -6,6 +6,7 @@ use super::Logprobs;
 use crate::error::ensure;
 use crate::os::with_scratch;
 use crate::token::index_of;
+use crate::vocab::check_token_size;
 use crate::{Entry, Error, MAX_VOCAB, MEDIA_TOKEN, Result, Scale, TokenId};
 
 /// A position to [`append`](Logprobs::append).
@@ -71,6 +72,11 @@ impl Logprobs {
     ) -> Result<()> {
         position.check_lengths()?;
         let HostPosition { chosen, ids, .. } = *position;
+        check_size(position.chosen_bytes)?;
+        for i in 0..ids.len() {
+            let checked = bytes_of(i).and_then(check_size);
+            checked.map_err(|error| error.at(format_args!("alternative {i}")))?;
+        }
         self.check_entry(chosen)
             .map_err(|error| error.at("chosen"))?;
         self.reserve(1, ids.len() + usize::from(!ids.contains(&chosen.id)))?;
@@ -97,6 +103,7 @@ impl Logprobs {
         if token != MEDIA_TOKEN {
             index_of(token, MAX_VOCAB)?;
         }
+        check_size(bytes)?;
         self.reserve(1, 0)?;
         self.all_or_nothing(|this| this.push_bytes(bytes))?;
         self.close_position(token, 0);
@@ -145,6 +152,10 @@ impl Logprobs {
         }
         Ok(())
     }
+}
+
+fn check_size(bytes: Option<&[u8]>) -> Result<()> {
+    check_token_size(bytes.map_or(0, <[u8]>::len))
 }
 
 /// Lends an empty set with room for `capacity` ids.

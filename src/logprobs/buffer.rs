@@ -164,13 +164,23 @@ impl Logprobs {
     pub fn extend(&mut self, other: &Self, range: impl RangeBounds<usize>) -> Result<()> {
         let range = other.check_range(range)?;
         self.check_scale(other.scale)?;
-        let n_entries = other.offsets[range.end] - other.offsets[range.start];
-        self.reserve(range.len(), n_entries as usize)?;
+        self.reserve(range.len(), other.n_entries_in(&range))?;
         self.all_or_nothing(|this| {
             range
                 .into_iter()
                 .try_for_each(|i| this.copy(other.position(i)))
         })
+    }
+
+    /// Appends a range of its own positions.
+    pub(crate) fn repeat(&mut self, range: Range<usize>) -> Result<()> {
+        let range = self.check_range(range)?;
+        self.check_room(range.len(), self.n_entries_in(&range))?;
+        self.extend(&self.slice(range)?, ..)
+    }
+
+    fn n_entries_in(&self, positions: &Range<usize>) -> usize {
+        (self.offsets[positions.end] - self.offsets[positions.start]) as usize
     }
 
     /// A copy of a range of positions.
@@ -254,7 +264,7 @@ impl Logprobs {
         Ok(())
     }
 
-    fn check_room(&self, n_positions: usize, n_entries: usize) -> Result<()> {
+    pub(crate) fn check_room(&self, n_positions: usize, n_entries: usize) -> Result<()> {
         if n_positions <= MAX_ENTRIES - self.len() && n_entries <= MAX_ENTRIES - self.ids.len() {
             return Ok(());
         }
@@ -307,11 +317,16 @@ impl Logprobs {
     }
 
     fn copy(&mut self, position: Position) -> Result<()> {
-        if position.ids.is_empty() {
+        if position.spellings.is_empty() {
+            self.ids.extend_from_slice(position.ids);
+            self.logprobs.extend_from_slice(position.logprobs);
+            self.ranks.extend_from_slice(position.ranks);
+        } else if position.ids.is_empty() {
             self.push_bytes(position.token_bytes())?;
-        }
-        for index in 0..position.ids.len() {
-            self.push_entry(position.entry(index), position.bytes(index))?;
+        } else {
+            for index in 0..position.ids.len() {
+                self.push_entry(position.entry(index), position.bytes(index))?;
+            }
         }
         self.close_position(position.token, position.n_listed);
         Ok(())

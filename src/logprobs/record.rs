@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::Logprobs;
 use super::append::with_id_set;
-use crate::error::ensure;
+use crate::error::{check_limit, ensure};
 use crate::os::with_scratch;
 use crate::probs::row::Window;
 use crate::probs::score::check_batch_size;
-use crate::{Entry, MEDIA_TOKEN, Pool, Query, Result, Rows, Score, Scores, TokenId, TokenLogprob};
+use crate::{
+    Entry, MAX_VOCAB, MEDIA_TOKEN, Pool, Query, Result, Rows, Score, Scores, TokenId, TokenLogprob,
+};
 
 /// Rows scored before their results move to the buffer. It bounds the scratch memory.
 const ROWS_AT_ONCE: usize = 256;
@@ -31,6 +33,7 @@ impl Logprobs {
             n_chosen == n_rows,
             "there are {n_chosen} chosen tokens for {n_rows} rows"
         );
+        self.check_room_for(rows, 0..n_rows, n_rows, query)?;
         self.all_or_nothing(|this| this.record_range(rows, 0..n_rows, chosen, query, pool))
     }
 
@@ -60,6 +63,9 @@ impl Logprobs {
             "{n_rows} rows from token {first} on pass the prompt's {n_prompt} tokens"
         );
         let targets = &prompt[first + 1..n_prompt.min(first + 1 + n_rows)];
+        let scored = (0..targets.len()).filter(|&row| targets[row] != MEDIA_TOKEN);
+        let n_positions = targets.len() + usize::from(self.is_empty());
+        self.check_room_for(rows, scored, n_positions, query)?;
         self.all_or_nothing(|this| {
             if this.is_empty() {
                 this.append_empty(prompt[0], None)?;
@@ -78,11 +84,29 @@ impl Logprobs {
 
     fn check_request(&self, n_rows: usize, query: &Query) -> Result<()> {
         check_batch_size(n_rows)?;
+        check_limit("n_ids", query.ids.len(), MAX_VOCAB)?;
         ensure!(
             !query.entropy,
             "the query asks for entropy, which a buffer does not hold"
         );
         self.check_scale(query.scale)
+    }
+
+    /// Counts the entries that the `scored` rows could give, without reading a logit.
+    fn check_room_for(
+        &self,
+        rows: &dyn Rows,
+        scored: impl Iterator<Item = usize>,
+        n_positions: usize,
+        query: &Query,
+    ) -> Result<()> {
+        let n_listed = query.k.min(MAX_VOCAB) + query.ids.len();
+        self.check_room(n_positions, n_positions.saturating_mul(n_listed + 1))
+            .or_else(|_| {
+                // A short row lists fewer. A bad one fails later, by its own name.
+                let n_entries = |row| rows.row(row).map_or(0, |row| row.len().min(n_listed) + 1);
+                self.check_room(n_positions, scored.map(n_entries).sum())
+            })
     }
 
     fn record_range(

@@ -2,7 +2,6 @@
 
 use crate::Result;
 use crate::memory::TryGrow;
-use crate::vocab::check_token_size;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Spellings {
@@ -15,15 +14,19 @@ pub(super) struct Spellings {
 impl Spellings {
     /// After a failure, `truncate` to `position` restores the state.
     pub(super) fn push(&mut self, position: usize, entry: usize, bytes: &[u8]) -> Result<()> {
-        check_token_size(bytes.len())?;
         self.bytes.try_extend(bytes)?;
         self.ends.try_push(self.bytes.len())?;
         self.owners.try_push((position as u32, entry as u32))
     }
 
     #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.owners.is_empty()
+    }
+
+    #[inline(always)]
     pub(super) fn get(&self, position: usize, entry: usize) -> Option<&[u8]> {
-        if self.owners.is_empty() {
+        if self.is_empty() {
             None
         } else {
             self.find(position, entry)

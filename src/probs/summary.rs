@@ -83,6 +83,9 @@ impl<'a> Summary<'a> {
         if !merged.is_void {
             merged.temperature = shards[0].temperature;
         }
+        let sizes = shards.iter().map(|shard| shard.n_vocab);
+        merged.n_vocab = sizes.fold(0, usize::saturating_add);
+        check_limit("the shards' number of tokens", merged.n_vocab, MAX_VOCAB)?;
         for (shard, i) in shards.iter().zip(0..) {
             shard
                 .check()
@@ -92,8 +95,6 @@ impl<'a> Summary<'a> {
                 merged.is_void || own == first,
                 "shard {i} has temperature {own}, but shard 0 has {first}"
             );
-            merged.n_vocab += shard.n_vocab;
-            check_limit("the shards' number of tokens", merged.n_vocab, MAX_VOCAB)?;
             merged.floor = merged.floor.max(shard.floor);
         }
         entries.clear();

@@ -38,6 +38,7 @@ impl BadWords {
         mut tokenize: impl FnMut(&str) -> Result<Vec<TokenId>>,
     ) -> Result<&mut Self> {
         check_limit("a bad word's size in bytes", text.len(), MAX_STRING_BYTES)?;
+        self.check_room(2)?;
         let bare = text.trim_start_matches(' ');
         ensure!(!bare.is_empty(), "a bad word is empty, or only spaces");
         let mut spaced = String::new();
@@ -92,12 +93,16 @@ impl BadWords {
         check_ids("bad_words", &self.tokens, n_vocab)
     }
 
-    fn add_all(&mut self, sequences: &[&[TokenId]]) -> Result<&mut Self> {
+    fn check_room(&self, n_more: usize) -> Result<()> {
         check_limit(
             "the number of bad words",
-            self.ends.len() + sequences.len(),
+            self.ends.len() + n_more,
             MAX_BAD_WORDS,
-        )?;
+        )
+    }
+
+    fn add_all(&mut self, sequences: &[&[TokenId]]) -> Result<&mut Self> {
+        self.check_room(sequences.len())?;
         for tokens in sequences {
             ensure!(!tokens.is_empty(), "a bad word has no tokens");
             check_limit(

@@ -113,20 +113,7 @@ impl Sampler {
 
     /// Adds to the prompt, which may come in pieces and hold [`MEDIA_TOKEN`].
     pub fn add_prompt(&mut self, tokens: &[TokenId]) -> Result<()> {
-        ensure!(
-            self.output().is_empty(),
-            "the output has begun, so the prompt cannot grow"
-        );
-        self.history.check_room(tokens.len())?;
-        let len = self.n_context() + tokens.len();
-        if let Some(context) = self.params().context_length {
-            // A prompt that is only scored may fill the context.
-            let n_wanted = usize::from(self.params().max_tokens != Some(0));
-            ensure!(
-                len + n_wanted <= context,
-                "a prompt of {len} tokens leaves no room in a context_length of {context}"
-            );
-        }
+        self.check_prompt_room(tokens.len())?;
         for (i, &id) in tokens
             .iter()
             .enumerate()
@@ -137,6 +124,24 @@ impl Sampler {
         self.history.reserve(tokens.len())?;
         self.history.extend(&self.settings, tokens, true);
         self.peeks.clear();
+        Ok(())
+    }
+
+    pub(crate) fn check_prompt_room(&self, n_tokens: usize) -> Result<()> {
+        ensure!(
+            self.output().is_empty(),
+            "the output has begun, so the prompt cannot grow"
+        );
+        self.history.check_room(n_tokens)?;
+        let len = self.n_context() + n_tokens;
+        if let Some(context) = self.params().context_length {
+            // A prompt that is only scored may fill the context.
+            let n_wanted = usize::from(self.params().max_tokens != Some(0));
+            ensure!(
+                len + n_wanted <= context,
+                "a prompt of {len} tokens leaves no room in a context_length of {context}"
+            );
+        }
         Ok(())
     }
 

@@ -35,6 +35,10 @@ impl Sampler {
         rooms.min_by_key(|&(n_left, _)| n_left)
     }
 
+    pub(crate) fn check_room(&self, n_more: usize) -> Result<()> {
+        self.history.check_room(n_more).map(drop)
+    }
+
     /// The faults that can be seen without reading a logit.
     pub(crate) fn check_sizes(&self, row: Row, mask: Option<&[u32]>) -> Result<()> {
         let n_vocab = self.vocab().n_tokens();

@@ -122,17 +122,21 @@ impl Sequence {
 
     /// Makes room for more tokens, their bytes and their logprobs, so that steps allocate nothing.
     pub fn reserve(&mut self, n_tokens: usize, n_bytes: usize) -> Result<()> {
-        self.sampler.reserve(n_tokens, n_bytes)?;
-        self.drafter.reserve(n_tokens)?;
+        self.sampler.check_room(n_tokens)?;
         let (params, n_vocab) = (self.sampler.params(), self.sampler.vocab().n_tokens());
         let n_each = params.top_logprobs.min(n_vocab) + params.logprob_ids.len() + 1;
-        let reserve = |all: &mut Logprobs| all.reserve(n_tokens, n_tokens.saturating_mul(n_each));
-        self.logprobs.as_mut().map_or(Ok(()), reserve)
+        // First, since it has a limit of its own.
+        if let Some(logprobs) = &mut self.logprobs {
+            logprobs.reserve(n_tokens, n_tokens.saturating_mul(n_each))?;
+        }
+        self.sampler.reserve(n_tokens, n_bytes)?;
+        self.drafter.reserve(n_tokens)
     }
 
     /// Adds to the prompt, before any output. It may come in pieces, and hold
     /// [`MEDIA_TOKEN`](crate::MEDIA_TOKEN).
     pub fn add_prompt(&mut self, tokens: &[TokenId]) -> Result<()> {
+        self.sampler.check_prompt_room(tokens.len())?;
         self.drafter.reserve(tokens.len())?;
         self.sampler.add_prompt(tokens)?;
         self.drafter.add_prompt(tokens)

@@ -165,6 +165,7 @@ impl Sequence {
             n_scored == 0 || n_scored == n_prompt,
             "only {n_scored} of the prompt's {n_prompt} tokens are scored; score the rest first"
         );
+        self.sampler.check_room(n_tokens)?;
         self.drafter.reserve(n_tokens)
     }
 

@@ -132,6 +132,64 @@ void logprobs() {
     LIMIT(LGK_MAX_TOKEN_BYTES, (bytes.size = n, lgk_logprobs_append(buffer, &position)));
 }
 
+// Each size is within its own limit, but not together with another or with what a handle holds.
+void sizes_together() {
+    lgk_logprobs *const buffer = h.logprobs.get();
+    const std::vector<int32_t> ones(LGK_MAX_ROWS + 1, 1);
+    const lgk_rows *rows = rows_of(3000, LGK_MAX_ROWS);
+    const lgk_query top = lgk::top(3000);
+    REFUSES(0, LGK_MAX_ENTRIES, lgk_logprobs_record(buffer, rows, forbidden, &top, nullptr));
+    REFUSES(0, LGK_MAX_ENTRIES,
+            lgk_logprobs_record(buffer, rows, forbidden, query_of(3000), nullptr));
+    REFUSES(ones.size(), LGK_MAX_ENTRIES,
+            lgk_logprobs_record_prompt(buffer, rows, ones.data(), n, &top, nullptr));
+
+    lgk_sampler_params sampler = lgk::sampler_params();
+    sampler.context_length = 4321;
+    sampler.top_logprobs = 3000;
+    lgk_draft_params draft = lgk::draft_params();
+    const lgk::Vocab wide(numerals(3000));
+    lgk::Sequence sequence(wide, lgk::sequence_params(&sampler, &draft, true));
+    REFUSES(LGK_MAX_SEQUENCE, 4321, lgk_sequence_add_prompt(sequence.get(), forbidden, n));
+    REFUSES(LGK_MAX_SEQUENCE, LGK_MAX_ENTRIES, lgk_sequence_reserve(sequence.get(), n, 0));
+    REFUSES(LGK_MAX_SEQUENCE, LGK_MAX_SEQUENCE,
+            lgk_sequence_add_reference(sequence.get(), forbidden, n));
+
+    DEFAULTS(lgk_summary, shard);
+    DEFAULTS(lgk_summary, merged);
+    const lgk_summary *const shards[] = {&shard, &shard};
+    shard.entries = forbidden;
+    shard.n_entries = shard.n_vocab = LGK_MAX_VOCAB;
+    REFUSES(2, LGK_MAX_VOCAB, lgk_summary_merge(shards, n, nullptr, 0, &count, &merged));
+    REFUSES(LGK_MAX_ROWS, LGK_MAX_ROWS,
+            lgk_drafter_draft_batch(forbidden, n, nullptr, 1, nullptr, forbidden, 1, forbidden,
+                                    nullptr));
+}
+
+// What comes before the part that is too large is not read either.
+void later_parts() {
+    const lgk_bytes parts[] = {{forbidden, 1}, {forbidden, LGK_MAX_TOKEN_BYTES + 1}};
+    REFUSES(2, LGK_MAX_TOKEN_BYTES, lgk_vocab_new(parts, nullptr, n, made));
+    DEFAULTS(lgk_host_position, position);
+    position.ids = forbidden;
+    position.logprobs = forbidden;
+    position.bytes = parts;
+    REFUSES(2, LGK_MAX_TOKEN_BYTES,
+            (position.n_listed = n, lgk_logprobs_append(h.logprobs.get(), &position)));
+
+    lgk_sampler_params sampler = lgk::sampler_params();
+    lgk_draft_params draft = lgk::draft_params();
+    const lgk_sequence_params sequence = lgk::sequence_params(&sampler, &draft, true);
+    const auto make = [&] { return lgk_sequence_new(h.vocab.get(), &sequence, made); };
+    sampler.stop_ids = draft.excluded = forbidden;
+    sampler.n_stop_ids = draft.n_excluded = 1;
+    sampler.dry_breakers = parts;
+    REFUSES(2, LGK_MAX_STRING_BYTES, (sampler.n_dry_breakers = n, make()));
+    REFUSES(LGK_MAX_VOCAB + 1, LGK_MAX_VOCAB, (sampler.n_logprob_ids = n, make()));
+    REFUSES(LGK_MAX_VOCAB + 1, LGK_MAX_VOCAB, (draft.n_excluded = n, make()));
+    REFUSES(LGK_MAX_DRAFT + 1, LGK_MAX_DRAFT, (draft.max_draft = n, make()));
+}
+
 int32_t too_many_tokens(void *, const char *, size_t, int32_t *, size_t capacity) {
     return capacity + 1;
 }
@@ -147,6 +205,7 @@ void edits() {
     for (size_t n_words = 1; n_words < LGK_MAX_BAD_WORDS; n_words++)
         h.words.add_tokens({2, 2});
     REFUSES(LGK_MAX_BAD_WORDS + 1, LGK_MAX_BAD_WORDS, lgk_bad_words_add_tokens(words, &one, 1));
+    REFUSES(1, LGK_MAX_BAD_WORDS, lgk_bad_words_add_text(words, "a", n, too_many_tokens, nullptr));
     h.words.reset();
 }
 
@@ -226,6 +285,8 @@ int main() {
     summaries();
     vocabularies_and_tries();
     logprobs();
+    sizes_together();
+    later_parts();
     edits();
     settings();
     contexts_and_drafts();

@@ -1,6 +1,7 @@
 //! Drafts for all the sequences of one decode batch.
 
 use super::lgk_drafter;
+use crate::draft::check_n_rows;
 use crate::ffi::distinct::check_distinct;
 use crate::ffi::guard::{Guarded, guard};
 use crate::ffi::pointers::{Output, exclusive, optional_slice, product, slice};
@@ -62,6 +63,7 @@ impl<H: Drafting> Batch<H> {
         // SAFETY: the caller's contract.
         let statuses = unsafe { RowStatuses::new("statuses", self.statuses, self.n_handles) }?;
         statuses.around(|statuses| {
+            check_n_rows(self.n_handles, self.n_other_rows)?;
             with_scratch(|scratch: &mut Scratch| {
                 // SAFETY: the caller's contract.
                 unsafe { self.draft(scratch) }?;

@@ -1,13 +1,14 @@
 //! A drafter's settings.
 
 use super::{lgk_cost_curve, lgk_draft_memory};
+use crate::error::check_limit;
 use crate::ffi::choices::{BOOLEANS, choice};
 use crate::ffi::guard::guard;
 use crate::ffi::params::ids_from;
 use crate::ffi::pointers::optional;
 use crate::ffi::status::lgk_status;
 use crate::ffi::versioned::{self, Filled, versioned};
-use crate::{DraftParams, DraftStrategy, Result};
+use crate::{DraftParams, DraftStrategy, MAX_VOCAB, Result};
 
 /// The most tokens of a draft.
 pub const LGK_MAX_DRAFT: usize = 1024;
@@ -103,6 +104,9 @@ versioned!(lgk_draft_params through max_distance: u32, fn initial() -> Self {
 
 impl lgk_draft_params {
     pub(in crate::ffi) unsafe fn converted(&self) -> Result<DraftParams> {
+        check_limit("n_excluded", self.n_excluded, MAX_VOCAB)?;
+        check_limit("max_draft", self.max_draft as usize, LGK_MAX_DRAFT)?;
+        check_limit("max_n", self.max_n as usize, LGK_MAX_NGRAM)?;
         // SAFETY: the caller's contract.
         let (excluded, memory, curve) = unsafe {
             (

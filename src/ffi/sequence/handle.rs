@@ -50,11 +50,12 @@ impl lgk_sequence_params {
         );
         // SAFETY: the caller's contract.
         unsafe {
+            let sampler = versioned::read_or_initial("params.sampler", self.sampler)?;
+            sampler.check_sizes()?;
             let draft = || versioned::read("params.draft", self.draft)?.converted();
             Ok(SequenceParams {
-                sampler: versioned::read_or_initial("params.sampler", self.sampler)?
-                    .with_lists()?,
                 draft: (!self.draft.is_null()).then(draft).transpose()?,
+                sampler: sampler.with_lists()?,
                 logprobs: records.then_some(scale_from("scale", self.scale)?),
             })
         }
