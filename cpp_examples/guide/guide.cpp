@@ -196,6 +196,7 @@ void drafts_change_no_reply(Model &model, const lgk::Vocab &vocab, const Tokens 
     model.keep(prompt.size() - 1);
     const lgk::Sequence plain = serve(model, vocab, prompt, nullptr);
     Drafting drafting;
+    EXPECT(!drafting.params().memory);
     // Made-up times that favour drafts, so that the test does not depend on the machine's load.
     for (int round = 0; round < 8; round++) {
         for (size_t n_rows = 1; n_rows <= 12; n_rows++)
