@@ -4,7 +4,7 @@ use super::distinct::check_distinct;
 use super::guard::{caught, guard};
 use super::logprobs::lgk_logprobs;
 use super::mask::optional_mask;
-use super::pointers::{Output, exclusive, optional_slice, slice, slice_mut, write_list};
+use super::pointers::{Output, check_capacity, exclusive, optional_slice, slice, slice_mut};
 use super::pool::{lgk_pool, pool_from};
 use super::probs::lgk_token_logprob;
 use super::row_statuses::RowStatuses;
@@ -13,7 +13,7 @@ use super::sampler::{lgk_sampler, sampler_from};
 use super::status::lgk_status;
 use crate::memory::TryGrow;
 use crate::os::with_scratch;
-use crate::{Pool, Result, Row, Rows, TokenId, TokenLogprob};
+use crate::{Pool, Result, Row, Rows, Sampler, TokenId, TokenLogprob};
 
 /// One sequence's pointers, and what came of its step.
 struct Job {
@@ -149,31 +149,35 @@ pub unsafe extern "C" fn lgk_sampler_peek(
     guard(|| unsafe {
         let (sampler, rows) = (sampler_from(sampler)?, CallerRows::new(rows)?);
         let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
-        write_peek(drawn, kept, capacity, n_kept, &|list| {
-            sampler.peek(row, mask, list)
-        })
+        write_peek(sampler, row, mask, drawn, kept, capacity, n_kept)
     })
 }
 
-type Peek<'a> = dyn Fn(Option<&mut Vec<TokenLogprob>>) -> Result<TokenLogprob> + 'a;
-
 pub(super) unsafe fn write_peek(
+    sampler: &Sampler,
+    row: Row,
+    mask: Option<&[u32]>,
     drawn: *mut lgk_token_logprob,
     kept: *mut lgk_token_logprob,
     capacity: usize,
     n_kept: *mut usize,
-    peek: &Peek,
 ) -> Result<()> {
     // SAFETY: the caller's contract.
     unsafe {
         let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
         if n_kept.is_null() {
-            return peek(None).map(|token| drawn.set(token));
+            return sampler.peek(row, mask, None).map(|token| drawn.set(token));
         }
         let n_kept = Output::one("n_kept", n_kept)?;
+        let kept = Output::array("kept", kept.cast(), capacity)?;
         with_scratch(|list: &mut Vec<TokenLogprob>| {
-            let token = peek(Some(list))?;
-            write_list("kept", list, kept.cast(), capacity, &n_kept).map(|()| drawn.set(token))
+            let token = sampler.peek_row(row, mask, Some(list), &|len| {
+                n_kept.set(len);
+                check_capacity("capacity", capacity, len)
+            })?;
+            kept.write(0, list);
+            drawn.set(token);
+            Ok(())
         })
     }
 }

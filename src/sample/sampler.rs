@@ -199,16 +199,28 @@ impl Sampler {
         &self,
         row: impl Into<Row<'a>>,
         mask: Option<&[u32]>,
-        mut kept: Option<&mut Vec<TokenLogprob>>,
+        kept: Option<&mut Vec<TokenLogprob>>,
     ) -> Result<TokenLogprob> {
-        self.picker()?
-            .pick(row.into(), mask, None, &mut |mut picked| {
-                let (id, logprob) = (picked.token(), picked.logprob()?);
-                kept.as_mut()
-                    .map_or(Ok(()), |kept| picked.list_kept(Scale::Logprob, kept))?;
-                self.peeks.note(picked.attempt, id)?;
-                Ok(TokenLogprob { id, logprob })
-            })
+        self.peek_row(row.into(), mask, kept, &|_| Ok(()))
+    }
+
+    /// If `check_n_kept` fails, so does the peek, and it is not remembered.
+    pub(crate) fn peek_row(
+        &self,
+        row: Row,
+        mask: Option<&[u32]>,
+        mut kept: Option<&mut Vec<TokenLogprob>>,
+        check_n_kept: &dyn Fn(usize) -> Result<()>,
+    ) -> Result<TokenLogprob> {
+        self.picker()?.pick(row, mask, None, &mut |mut picked| {
+            let (id, logprob) = (picked.token(), picked.logprob()?);
+            if let Some(kept) = &mut kept {
+                picked.list_kept(Scale::Logprob, kept)?;
+                check_n_kept(kept.len())?;
+            }
+            self.peeks.note(picked.attempt, id)?;
+            Ok(TokenLogprob { id, logprob })
+        })
     }
 
     /// Replaces a row with its processed logits: edited, divided by the temperature, and masked

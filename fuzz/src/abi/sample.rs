@@ -97,13 +97,11 @@ impl Sampler {
             kept.len,
             n_kept.pointer,
         ));
-        // The sampler remembers the token, even if there was no room for the kept ones.
-        if status == LGK_OK || status == LGK_BUFFER_TOO_SMALL {
-            self.twins.renew_twin();
-        }
         if status != LGK_OK {
             return;
         }
+        // A peek is remembered until the sampler moves on.
+        self.twins.renew_twin();
         let drawn: lgk_token_logprob = drawn.get();
         self.drawable.check(drawn.id, &rows, 0, &mask);
         assert!(

@@ -94,8 +94,10 @@ impl Sequence {
                 kept.len,
                 n_kept.pointer
             )) == LGK_OK;
-        // A peek is remembered until the sequence moves on.
-        self.twins.renew_twin();
+        if is_peeked {
+            // A peek is remembered until the sequence moves on.
+            self.twins.renew_twin();
+        }
         let twin = self.twins.twin.0;
         let token = if is_peeked {
             drawn.get().id

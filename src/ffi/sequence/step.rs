@@ -119,9 +119,7 @@ pub unsafe extern "C" fn lgk_sequence_peek(
     guard(|| unsafe {
         let (sequence, rows) = (sequence_from(sequence)?, CallerRows::new(rows)?);
         let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
-        write_peek(drawn, kept, capacity, n_kept, &|list| {
-            sequence.peek(row, mask, list)
-        })
+        write_peek(sequence.sampler(), row, mask, drawn, kept, capacity, n_kept)
     })
 }
 
