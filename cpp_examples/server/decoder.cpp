@@ -147,7 +147,7 @@ void Decoder::log_traffic() {
 size_t Decoder::reusable(const Tokens &held, lgk::Span<int32_t> wanted) const {
     const size_t n_same =
         std::mismatch(held.begin(), held.end(), wanted.begin(), wanted.end()).first - held.begin();
-    const bool is_whole = keeps_every_token() || (can_roll_back_ && held.size() <= window());
+    const bool is_whole = keeps_every_token() || (can_roll_back_ && held.size() < window());
     return is_whole || n_same == held.size() ? n_same : 0;
 }
 

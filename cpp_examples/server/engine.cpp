@@ -224,29 +224,34 @@ void Engine::step() {
         curve_.report(n_rows, last_step_time_);
 }
 
+// Each scope shares out rows by itself, or a draft's length would tell of the others' text.
 void Engine::add_drafts() {
-    std::vector<lgk_sequence *> sequences;
-    size_t n_prompt_tokens = 0;
+    std::map<const Scope *, std::vector<Choice *>> scopes;
+    size_t n_generating = 0, n_prompt_tokens = 0;
     for (Choice &choice : running_) {
+        n_generating += choice.is_generating();
         if (choice.is_generating())
-            sequences.push_back(choice.sequence().get());
+            scopes[choice.job().request.scope.get()].push_back(&choice);
         else
             n_prompt_tokens += choice.prompt().size() - decoder_.cached(choice.slot()).size();
     }
-    if (sequences.empty())
-        return;
     // Half of the batch is left for prompts.
     const size_t half = decoder_.room() / 2;
-    const size_t max_rows = std::min(half / sequences.size(), decoder_.max_rows());
-    const std::vector<size_t> max_lengths(sequences.size(), max_rows - 1);
-    drafts_.compute(sequences, max_lengths, std::min(n_prompt_tokens, half));
-    for (Choice &choice : running_) {
-        if (!choice.is_generating())
-            continue;
-        const lgk::Span<int32_t> draft = drafts_[parts_.size()];
-        decoder_.add_draft(choice.slot(), choice.sequence(), choice.last_token(), draft);
-        parts_.push_back({choice, draft});
+    for (const auto &[scope, choices] : scopes) {
+        std::vector<lgk_sequence *> sequences;
+        for (Choice *choice : choices)
+            sequences.push_back(choice->sequence().get());
+        const size_t max_rows = std::min(half / n_generating, decoder_.max_rows());
+        drafts_.compute(sequences, std::vector<size_t>(choices.size(), max_rows - 1),
+                        std::min(n_prompt_tokens, half) + n_generating - choices.size());
+        for (size_t i = 0; i < choices.size(); i++)
+            parts_.push_back({*choices[i], {drafts_[i].begin(), drafts_[i].end()}});
     }
+    // In the order of their slots, since the scopes' addresses would make rounding a matter of
+    // luck.
+    parts_.sort([](const Part &a, const Part &b) { return a.choice.slot() < b.choice.slot(); });
+    for (const auto &[choice, draft] : parts_)
+        decoder_.add_draft(choice.slot(), choice.sequence(), choice.last_token(), draft);
 }
 
 void Engine::add_prompts() {

@@ -26,7 +26,7 @@ private:
     // A choice's share of the batch.
     struct Part {
         Choice &choice;
-        lgk::Span<int32_t> draft;
+        Tokens draft;
     };
 
     // A choice that has lent its slot to another job.
@@ -59,7 +59,7 @@ private:
     // Oldest first.
     std::list<Choice> running_;
     std::list<Paused> paused_;
-    std::vector<Part> parts_;
+    std::list<Part> parts_;
     lgk::Drafts drafts_;
     std::chrono::steady_clock::duration last_step_time_{};
 

@@ -73,34 +73,50 @@ private:
         }
         const common_chat_params result = apply(plain_chat(1));
         stops = result.additional_stops;
-        controls = find_controls(model, result);
+        sort_tokens(model, result);
         const double seconds = cpu_seconds_for(plain_chat(129));
         is_quadratic = seconds > 0.03 && seconds > 3 * cpu_seconds_for(plain_chat(65));
     }
 
-    // Some models' turns begin or end with user-defined tokens, as gpt-oss's do in llama.cpp. Such
-    // a token frames a user's message, or is in the template and spelled like a control token.
-    SpecialTokens find_controls(const llama_model *model, const common_chat_params &result) const {
-        Chat chat = plain_chat(1);
+    // What it writes around messages of each role.
+    std::string frame() const {
+        Chat chat = plain_chat(3);
         chat.next = Chat::Next::nothing;
-        const std::string frame = render(chat);
-        const auto makes_turns = [&](const std::string &text) {
-            const auto &ends = result.thinking_end_tags;
-            if (text == result.thinking_start_tag || std::count(ends.begin(), ends.end(), text))
-                return false;
-            const bool is_tag = text.size() > 2 && (text[0] == '<' || text[0] == '[');
+        const std::string text = render(chat);
+        chat.messages.insert(chat.messages.begin(), {"system", "", "", "a", {}});
+        try {
+            return text + render(chat);
+        } catch (const std::exception &) {
+            return text;
+        }
+    }
+
+    // Some models' turns begin or end with user-defined tokens, as gpt-oss's do in llama.cpp. Such
+    // a token frames a message, or is in the template and spelled like a control token.
+    void sort_tokens(const llama_model *model, const common_chat_params &result) {
+        const std::string around = frame();
+        const auto &ends = result.thinking_end_tags;
+        auto guarded =
+            special_tokens_of(model, LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN);
+        std::vector<SpecialToken> named;
+        for (const SpecialToken &token : special_tokens_of(model, LLAMA_TOKEN_ATTR_USER_DEFINED)) {
+            const std::string &text = token.text;
+            if (text.size() < 3 || (text[0] != '<' && text[0] != '['))
+                continue;
+            const bool is_named = source.find(text) != source.npos;
+            const bool is_for_thinking = text == result.thinking_start_tag ||
+                                         std::count(ends.begin(), ends.end(), text) ||
+                                         string_ends_with(text, "think>");
             const bool has_bars =
                 (string_starts_with(text, "<|") && string_ends_with(text, "|>")) ||
                 string_starts_with(text, "<｜");
-            return (is_tag && frame.find(text) != frame.npos) ||
-                   (has_bars && source.find(text) != source.npos);
-        };
-        auto tokens = special_tokens_of(model, LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN);
-        for (SpecialToken &token : special_tokens_of(model, LLAMA_TOKEN_ATTR_USER_DEFINED)) {
-            if (makes_turns(token.text))
-                tokens.push_back(std::move(token));
+            if (!is_for_thinking && (around.find(text) != around.npos || (has_bars && is_named)))
+                guarded.push_back(token);
+            else if (is_named)
+                named.push_back(token);
         }
-        return SpecialTokens(std::move(tokens));
+        controls = SpecialTokens(std::move(guarded));
+        tags = SpecialTokens(std::move(named));
     }
 
     double cpu_seconds_for(const Chat &chat) const {
@@ -125,11 +141,9 @@ private:
         }
         inputs.use_jinja = is_jinja_;
         inputs.add_generation_prompt = chat.next != Chat::Next::nothing;
-        const bool continues =
-            chat.next == Chat::Next::content || chat.next == Chat::Next::reasoning;
         if (!is_jinja_)
-            return continues ? continue_built_in(inputs) : run(inputs);
-        if (continues)
+            return chat.continues() ? continue_built_in(inputs) : run(inputs);
+        if (chat.continues())
             inputs.continue_final_message = chat.next == Chat::Next::content
                                                 ? COMMON_CHAT_CONTINUATION_CONTENT
                                                 : COMMON_CHAT_CONTINUATION_REASONING;

@@ -6,7 +6,9 @@
 #include "reply.hpp"
 #include "request/limits.hpp"
 
+using namespace std::chrono_literals;
 using httplib::Response;
+using Clock = std::chrono::steady_clock;
 using Handled = httplib::Server::HandlerResponse;
 
 namespace {
@@ -34,16 +36,39 @@ ApiError current_error() {
     }
 }
 
-// Parsing may take fifty times a body's size in memory, so large bodies take turns.
-std::unique_lock<std::mutex> wait_for_turn(const std::string &body) {
-    static std::mutex mutex;
-    if (body.size() <= limits::parallel_body_bytes)
-        return {};
-    std::unique_lock turn(mutex);
-    if (HttpServer::is_stopping())
-        throw shutting_down();
-    return turn;
-}
+// Parsing may take fifty times a body's size in memory, so large bodies take turns. One that is
+// slow, as a chat template can be, lets the others go past it.
+class Turn {
+public:
+    explicit Turn(const std::string &body) {
+        if (body.size() <= limits::parallel_body_bytes)
+            return;
+        const auto may_start = [] {
+            return starts_.empty() || (starts_.size() == 1 && Clock::now() - starts_.front() > 2s);
+        };
+        std::unique_lock lock(mutex_);
+        while (!ended_.wait_for(lock, 100ms, may_start) && !HttpServer::is_stopping()) {
+        }
+        if (HttpServer::is_stopping())
+            throw shutting_down();
+        own_ = starts_.insert(starts_.end(), Clock::now());
+    }
+    Turn(const Turn &) = delete;
+
+    ~Turn() {
+        if (!own_)
+            return;
+        const std::lock_guard lock(mutex_);
+        starts_.erase(*own_);
+        ended_.notify_one();
+    }
+
+private:
+    static inline std::mutex mutex_;
+    static inline std::condition_variable ended_;
+    static inline std::list<Clock::time_point> starts_;
+    std::optional<std::list<Clock::time_point>::iterator> own_;
+};
 
 // A job and its reply. However the connection ends, the job ends with it and frees its slots.
 struct Exchange {
@@ -53,10 +78,10 @@ struct Exchange {
 
     // Gives nothing once `seconds` have passed, unless that is 0.
     std::vector<Update> wait(int seconds = 0) const {
-        const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+        const auto deadline = Clock::now() + std::chrono::seconds(seconds);
         while (!HttpServer::client_is_gone()) {
             auto updates = job->take(std::chrono::milliseconds(50));
-            if (!updates.empty() || (seconds && std::chrono::steady_clock::now() >= deadline))
+            if (!updates.empty() || (seconds && Clock::now() >= deadline))
                 return updates;
         }
         throw ApiError(400, "the client closed the connection before the reply was complete");
@@ -151,9 +176,9 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
     const Service &service = engine.service();
     const auto generator = [&](Route route) {
         return [&, route](const std::string &body, const std::string &user, Response &out) {
-            auto turn = wait_for_turn(body);
+            std::optional<Turn> turn(body);
             Request request = parse_request(route, body, service, user);
-            turn = {};
+            turn.reset();
             generate(engine,
                      std::make_shared<Exchange>(std::move(request), model.vocab(), flags.alias),
                      out);
@@ -161,7 +186,7 @@ void add_routes(HttpServer &server, Engine &engine, const Model &model, const Fl
     };
     const auto immediate = [&](Json (*answer)(std::string_view, const Service &)) {
         return [&, answer](const std::string &body, const std::string &, Response &out) {
-            const auto turn = wait_for_turn(body);
+            const Turn turn(body);
             send(out, answer(body, service));
         };
     };

@@ -82,8 +82,8 @@ void check_limits(const Request &request, const Field &body, const Service &serv
 
     for (const char *name : {"logprobs", "top_logprobs", "n_probs"}) {
         const double k = body[name].is_number() ? body[name].number() : 0;
-        require(k >= 0 && k <= limits::alternatives, "there are too many alternatives");
-        require(k == 0 || request.logprobs, "alternatives were ignored");
+        require(k >= -1 && k <= limits::alternatives, "there are too many alternatives");
+        require(k <= 0 || request.logprobs, "alternatives were ignored");
         require(!request.echo || request.n * n_prompt_tokens * k <= limits::logprob_entries,
                 "there are too many logprob entries");
     }

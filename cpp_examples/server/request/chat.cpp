@@ -8,6 +8,12 @@
 
 namespace {
 
+bool is_empty(const Message &message) {
+    const auto has_text = [](const std::string &part) { return !part.empty(); };
+    return message.text.empty() && message.reasoning.empty() &&
+           std::none_of(message.parts.begin(), message.parts.end(), has_text);
+}
+
 // Every string of the client's reaches the template through `text`.
 class ChatReader {
 public:
@@ -28,7 +34,15 @@ public:
                           std::to_string(limits::text_bytes));
         if (n_parts_ > limits::messages)
             messages.fail("has more than " + std::to_string(limits::messages) + " parts");
+        if (n_tags_ > limits::tags)
+            messages.fail("has more than " + std::to_string(limits::tags) +
+                          " of the template's tags");
         chat.next = next(body, chat.messages.back());
+        // `common` would drop an empty message together with the start of its turn.
+        if (chat.continues() && is_empty(chat.messages.back()) && chat.messages.size() > 1) {
+            chat.messages.pop_back();
+            chat.next = Chat::Next::turn;
+        }
         read_variables(body, chat);
         try {
             return template_.render(chat);
@@ -48,6 +62,7 @@ public:
 private:
     std::string text(std::string_view given) {
         n_bytes_ += given.size();
+        n_tags_ += template_.tags.find_all(given).size();
         for (const char byte : given)
             has_fragments_ |= template_.controls.n_starting_with(byte) > 0;
         return hide_controls(given, template_.controls, what_);
@@ -128,7 +143,7 @@ private:
 
     const ChatTemplate &template_;
     const Hide what_;
-    size_t n_bytes_ = 0, n_parts_ = 0;
+    size_t n_bytes_ = 0, n_parts_ = 0, n_tags_ = 0;
     bool has_fragments_ = false;
 };
 

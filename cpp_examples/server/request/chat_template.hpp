@@ -22,6 +22,8 @@ struct Chat {
     Next next = Next::turn;
     // More variables for the template, as JSON.
     std::map<std::string, std::string> variables;
+
+    bool continues() const { return next == Next::content || next == Next::reasoning; }
 };
 
 // Any number of threads may use it.
@@ -36,6 +38,8 @@ public:
     std::string source;
     // The tokens that the template alone may write.
     SpecialTokens controls;
+    // The user-defined tokens that it names, and may cut a message at.
+    SpecialTokens tags;
     // What the tokenizer puts around a text. A template may have written them already.
     std::optional<SpecialToken> bos, eos;
     // Text that ends a turn, where no token does.

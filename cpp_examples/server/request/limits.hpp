@@ -24,6 +24,8 @@ constexpr size_t spelled_bytes = 8 << 20;
 constexpr size_t messages = 4096;
 // Gemma 4's template looks back over the whole chat at each message, and 4,096 would take minutes.
 constexpr size_t messages_if_quadratic = 1024;
+// Its time also grows with the square of the tags that it cuts a message at.
+constexpr size_t tags = 8192;
 // A template may write a variable once for each message.
 constexpr size_t variables = 64, variable_bytes = 4096;
 constexpr size_t n = 128;

@@ -143,7 +143,10 @@ void read_logprobs(Request &request, const Field &body, const Field &ids,
                    lgk_sampler_params &params) {
     const Field field = alternatives_field(body, request.route);
     const bool has_count = field && !(field.is_boolean() && field.name() == "logprobs");
-    const size_t k = has_count ? field.integer(0, limits::alternatives) : 0;
+    // For vLLM -1 is every token, and for llama.cpp none.
+    const int64_t least = field.name() == "n_probs" ? -1 : 0;
+    const size_t k =
+        has_count ? std::max<int64_t>(field.integer(least, limits::alternatives), 0) : 0;
     // For OpenAI, 0 is the chosen token alone. For llama.cpp, it is off.
     const bool is_wanted = k > 0 || params.n_logprob_ids > 0 || body["logprobs"].is_number() ||
                            body["logprobs"].boolean(false);

@@ -11,9 +11,8 @@ struct Unsupported {
 };
 
 const Unsupported options[] = {
-    {{"lora", "documents", "preserved_tokens", "grammar_triggers", "image_data",
-      "logits_processors", "guided_choice", "input_extra", "prompt_embeds", "banned_strings",
-      "banned_tokens"},
+    {{"documents", "preserved_tokens", "grammar_triggers", "image_data", "logits_processors",
+      "guided_choice", "input_extra", "prompt_embeds", "banned_strings", "banned_tokens"},
      {"[]"}},
     {{"grammar", "grammar_string", "suffix", "guided_grammar", "guided_regex", "input_prefix",
       "input_suffix", "generation_prompt", "system_prompt", "chat_template"},
@@ -65,12 +64,14 @@ void refuse_in_context(const Field &body) {
     for (const auto &[list, choice] :
          {std::pair{"tools", "tool_choice"}, std::pair{"functions", "function_call"}})
         refuse_if(!body[list].equals("[]") && !body[choice].equals(R"("none")"), body[list]);
+    for (const Field &adapter : body["lora"].items())
+        refuse_if(adapter["scale"] && adapter["scale"].number() != 0, body["lora"]);
     // Alone, an empty schema is any object. llama-server skips it beside a grammar, even "".
     refuse_if(!body["json_schema"].equals("{}") || !body["grammar"], body["json_schema"]);
     const Field format = body["response_format"], loops = body["repetition_detection"];
     refuse_if(is_none_of(format["type"], {R"("text")", R"("")"}), format);
     refuse_if(is_none_of(loops["max_pattern_size"], {"0"}), loops);
-    const Field best_of = body["best_of"], n = body["n"];
+    const Field best_of = body["best_of"], n = body.either({"n", "n_cmpl"});
     refuse_if(best_of && best_of.number() > (n ? n.number() : 1), best_of);
     if (const Field options = body["stream_options"]; options["include_usage"].boolean(false))
         refuse_if(options["continuous_usage_stats"].boolean(false),

@@ -96,6 +96,11 @@ class Server:
             self.last_words = self.errors()
             self.log.close()
 
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.log.close()
+
     def __enter__(self):
         return self
 

@@ -70,6 +70,14 @@ class OtherTemplates(TinyModelTest):
                     found = [token for token in tokens if token in (0, BOS, 2, START, END)]
                     self.assertEqual(found, [BOS, START, END, START])
 
+    def test_user_defined_tags_of_any_role_stay_text(self):
+        template = """{% for m in messages %}{% if m.role == 'system' %}[SYS]
+{%- elif m.role == 'user' %}[ASK]{% else %}[SAY]{% endif %}{{ m.content }}{% endfor %}"""
+        added = dict.fromkeys(["[SYS]", "[ASK]", "[SAY]"], USER_DEFINED) | BYTES
+        server = self.start(added=added, keys={"tokenizer.chat_template": template})
+        tokens = tokens_of(server, message("[SYS][ASK][SAY]<think>"))
+        self.assertEqual([token for token in tokens if THINK <= token < 12], [10, THINK])
+
     def test_text_that_looks_like_control_tokens_or_placeholders_is_kept(self):
         server = self.serve()
         for text in [FORGERY, "\ufdd0316s> \ufdd0 \ufdd09", "a\0b", "<<s><s>>"]:
@@ -152,5 +160,8 @@ class DemoModel(ServerTest):
             body = {"messages": chat, "temperature": 0, "max_tokens": 3} | options
             reply = self.server.call("/v1/chat/completions", body)
             self.assertEqual(reply["choices"][0]["message"]["content"], " four, five")
+        for nothing in ["", None, [""]]:
+            begun = tokens_of(self.server, chat[0], message(nothing, "assistant"))
+            self.assertEqual(begun, tokens_of(self.server, chat[0]))
         ended = text_of(self.server, *chat, continue_final_message=False)
         self.assertTrue(ended.endswith("three,<|im_end|>\n<|im_start|>assistant\n"), ended)

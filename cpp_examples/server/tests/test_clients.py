@@ -20,6 +20,7 @@ NOTHING = [
     {"repetition_detection": {"max_pattern_size": 0}, "prompt_embeds": []},
     {"stream_options": {"continuous_usage_stats": True}, "top_k": 40.0, "mirostat": -1},
     {"stop": ["", "qqq"], "dry_sequence_breakers": [""], "banned_strings": []},
+    {"lora": [{"id": 0, "scale": 0}], "n_probs": -1},
     {"temperature": -1, "dry_base": 0, "min_p": 1.05, "seed": -1},
 ]
 

@@ -1,6 +1,7 @@
 """No legal request stalls the others. Each of these would hold one up for minutes."""
 
 import json
+import select
 import time
 from contextlib import closing
 from itertools import pairwise
@@ -19,9 +20,7 @@ class Fairness(TinyModelTest):
             server = self.start("--ctx-size", "262144", "--draft", "off", architecture=architecture)
             body = STEADY | {"prompt": [4]}
             entries = [[] for _ in range(4)]
-            with server.send(
-                "/completion", body | {"n": 8, "stream": True}
-            ).getresponse() as sent:
+            with server.send("/completion", body | {"n": 8, "stream": True}).getresponse() as sent:
                 wait_until(lambda server=server: server.busy_slots() == 4)
                 for _ in range(3):
                     server.complete([[5] * 40] * 2, n_predict=20, ignore_eos=True)
@@ -69,6 +68,23 @@ class Fairness(TinyModelTest):
         chat = {"messages": [{"role": "user", "content": "a"}] * 1025}
         error = self.assert_error(server.fetch("/tokenize", chat), 400, "messages")
         self.assertIn("the limit is 1024", error["message"])
+
+    def test_many_tags_for_a_template_to_cut_at_are_refused(self):
+        template = "{% for m in messages %}{{ m.content.split('<think>')[-1] }}{% endfor %}"
+        server = self.start(added=BYTES, keys={"tokenizer.chat_template": template})
+        for n_tags, status in [(8192, 200), (8193, 400)]:
+            chat = {"messages": [{"role": "user", "content": "<think>" * n_tags}]}
+            self.assertEqual(server.fetch("/tokenize", chat)[0], status)
+
+    def test_a_large_body_goes_past_one_that_is_slow(self):
+        server = self.start(added=BYTES, keys={"tokenizer.chat_template": SQUARED})
+        self.addCleanup(server.kill)
+        padding = {"padding": " " * 300_000}
+        slow = {"messages": [{"role": "user", "content": "<"}] * 1024} | padding
+        with closing(server.send("/tokenize", slow)) as sent:
+            time.sleep(0.5)
+            self.assertEqual(server.fetch("/tokenize", {"content": "a"} | padding)[0], 200)
+            self.assertEqual(select.select([sent.sock], [], [], 0)[0], [])
 
     def test_a_silent_stream_is_pinged(self):
         server = self.start("--ctx-size", "65536", "--parallel", "1", "--draft", "off")

@@ -40,6 +40,13 @@ class OtherModels(TinyModelTest):
             self.assertTrue(0 < reply["timings"]["draft_n_accepted"] < reply["timings"]["draft_n"])
             self.assert_same_logprobs(*[r["completion_probabilities"] for r in [reply, plain]])
 
+    def test_a_window_that_is_just_full_is_not_cut_back(self):
+        server = self.start("--single-user", architecture="gemma3")
+        for first, length, n_cached in [(10, 15, 13), (30, 16, 12)]:
+            prompt = list(range(first, first + length))
+            server.complete(prompt)
+            self.assertEqual(server.complete([*prompt[:13], 4])["timings"]["cache_n"], n_cached)
+
     @measures_memory
     def test_a_sliding_window_takes_the_memory_of_its_window(self):
         sizes = [

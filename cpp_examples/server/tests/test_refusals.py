@@ -49,6 +49,7 @@ EVERYWHERE = [
     {"adaptive_target": 0.5, "samplers": ["adaptive_p"]},
     {"tfs_z": 0.9},
     {"min_keep": 2},
+    {"lora": [{"id": 0, "scale": 1}]},
     {"banned_strings": ["a"]},
     {"reasoning_format": "deepseek"},
     {"reasoning_effort": "high"},
