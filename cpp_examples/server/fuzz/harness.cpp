@@ -68,7 +68,8 @@ void check_limits(const Request &request, const Field &body, const Service &serv
     if (request.route == Route::chat) {
         const Tokens &tokens = request.prompts[0].tokens;
         const size_t n_ends = std::count(tokens.begin(), tokens.end(), FakeTokenizer::eos);
-        require(n_ends == body["messages"].items().size() &&
+        // An empty last message of the assistant's is left out.
+        require(n_ends <= body["messages"].items().size() &&
                     !std::count(tokens.begin(), tokens.end(), FakeTokenizer::bos),
                 "a client's text became a control token");
     }
