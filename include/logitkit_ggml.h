@@ -4,10 +4,13 @@
 // Sampling without moving the rows:
 //
 //     lgk_ggml_reduction_new      once, for the device
-//     lgk_ggml_reduction_build    when the graph is built
+//     lgk_ggml_reduction_keep     when your graph is built; it copies the rows
 //     lgk_ggml_reduction_request  for each row, from lgk_sequence_get_needs
-//     lgk_ggml_reduction_upload   and then run the graph
+//     lgk_ggml_reduction_run      after your graph has run; it reduces them all
 //     lgk_ggml_reduction_read     gives rows for lgk_sequence_step, or for any other call
+//
+// To reduce inside your own graph, use _build in place of _keep, and in place of _run use _upload
+// before each run of that graph.
 //
 // The rules of logitkit.h hold here too, and lgk_last_error() names the cause of a failure. But ggml
 // itself aborts when it lacks the memory for a context or a graph's plan.
@@ -57,8 +60,8 @@ lgk_status lgk_ggml_tensor_patch(struct ggml_tensor *tensor,
 // =================================================================================================
 // Summaries of rows that stay on their device.
 
-// Adds to the host's graph the nodes that summarise rows, and reads the summaries back. It keeps
-// the rows on the device in case one is needed, and must outlive the graphs that it is built into.
+// Summarises rows on their device, and reads the summaries back. It keeps the rows there in case
+// one is needed, and must outlive the graphs that it is built into.
 //
 // Threads: any number may use it through const pointers and fetch its rows, or one may change it.
 typedef struct lgk_ggml_reduction lgk_ggml_reduction;
@@ -106,6 +109,22 @@ lgk_status lgk_ggml_reduction_new(ggml_backend_buffer_type_t buffer_type,
 // Frees it, and its memory on the device.
 void lgk_ggml_reduction_free(lgk_ggml_reduction *reduction);
 
+// Adds a node that copies row i of `logits` to the reduction's row `places[i]`; logits that are not
+// f32 take one more. `places` is I32 [n_rows], and an input of your graph. When that runs, each
+// place must be below `max_rows`. The other arguments are as for lgk_ggml_reduction_build.
+lgk_status lgk_ggml_reduction_keep(const lgk_ggml_reduction *reduction,
+                                   struct ggml_context *context,
+                                   struct ggml_tensor *logits,
+                                   struct ggml_tensor *places,
+                                   struct ggml_tensor **done);
+
+// Once the graphs that kept them have finished, reduces the first `n_rows` in one graph on
+// `backend`, as they were last requested, and waits for it. Its workspace on the device grows with
+// the most rows that it has had.
+lgk_status lgk_ggml_reduction_run(lgk_ggml_reduction *reduction,
+                                  ggml_backend_t backend,
+                                  size_t n_rows);
+
 // Adds nodes that reduce each row of `logits`, as the graph's rows from `first_row` on. `logits`
 // is as for lgk_ggml_tensor_read, but need not be allocated yet; the context has `no_alloc`.
 // `done` receives a tensor of one float, of no meaning, for ggml_build_forward_expand.
@@ -124,8 +143,9 @@ lgk_status lgk_ggml_reduction_request(lgk_ggml_reduction *reduction,
                                       size_t n_ids,
                                       float temperature);
 
-// Call it before each run of a graph: that graph's rows are to be the `n_rows` from `first_row` on.
-// A batch that takes several runs thus keeps all its rows.
+// Call it before each run of a graph from lgk_ggml_reduction_build, once the run before has
+// finished: that graph's rows are to be the `n_rows` from `first_row` on. A batch that takes
+// several runs thus keeps all its rows.
 lgk_status lgk_ggml_reduction_upload(lgk_ggml_reduction *reduction,
                                      size_t first_row,
                                      size_t n_rows);

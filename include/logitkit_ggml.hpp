@@ -33,14 +33,46 @@ inline lgk_ggml_reduction_params reduction_params(size_t n_vocab, size_t max_row
     return params;
 }
 
+namespace detail {
+
+// Only some backends have threads.
+inline void set_threads(ggml_backend_t backend, int n_threads) {
+    ggml_backend_reg_t kind = ggml_backend_dev_backend_reg(ggml_backend_get_device(backend));
+    if (void *set = ggml_backend_reg_get_proc_address(kind, "ggml_backend_set_n_threads"))
+        reinterpret_cast<ggml_backend_set_n_threads_t>(set)(backend, n_threads);
+}
+
+// What a row's summary is to hold.
+struct Needs {
+    std::vector<int32_t> ids;
+    float temperature = 1;
+
+    void find(const Sequence &sequence, size_t n_ahead, int32_t next, size_t max_ids) {
+        const size_t first = next >= 0;
+        size_t n_ids = 0;
+        ids.assign(max_ids, next);
+        check(lgk_sequence_get_needs(sequence.get(), n_ahead, ids.data() + first, max_ids - first,
+                                     &n_ids, &temperature));
+        ids.resize(first + n_ids);
+    }
+};
+
+} // namespace detail
+
 class Reduction : public detail::Handle<lgk_ggml_reduction, lgk_ggml_reduction_free> {
 public:
-    Reduction(ggml_backend_buffer_type_t buffer_type, const lgk_ggml_reduction_params &params) {
+    Reduction(ggml_backend_buffer_type_t buffer_type, const lgk_ggml_reduction_params &params)
+        : max_ids_(params.n_ids) {
         create(lgk_ggml_reduction_new, buffer_type, &params);
-        ids_.resize(params.n_ids);
     }
 
-    // Returns the tensor for ggml_build_forward_expand.
+    // These two return the tensor for ggml_build_forward_expand.
+    ggml_tensor *keep(ggml_context *context, ggml_tensor *logits, ggml_tensor *places) const {
+        ggml_tensor *done = nullptr;
+        check(lgk_ggml_reduction_keep(get(), context, logits, places, &done));
+        return done;
+    }
+
     ggml_tensor *build(ggml_context *context, ggml_tensor *logits, size_t first_row = 0) const {
         ggml_tensor *done = nullptr;
         check(lgk_ggml_reduction_build(get(), context, logits, first_row, &done));
@@ -54,13 +86,12 @@ public:
     // What a sequence needs of the row `n_ahead` after its next. `next` is the token that follows
     // that row in the draft or the prompt, or -1.
     void request(size_t row, const Sequence &sequence, size_t n_ahead, int32_t next = -1) {
-        const size_t first = next >= 0;
-        size_t n_ids = 0;
-        float temperature = 1;
-        ids_[0] = next;
-        check(lgk_sequence_get_needs(sequence.get(), n_ahead, ids_.data() + first,
-                                     ids_.size() - first, &n_ids, &temperature));
-        request(row, {ids_.data(), first + n_ids}, temperature);
+        needs_.find(sequence, n_ahead, next, max_ids_);
+        request(row, needs_.ids, needs_.temperature);
+    }
+
+    void run(ggml_backend_t backend, size_t n_rows) {
+        check(lgk_ggml_reduction_run(get(), backend, n_rows));
     }
 
     void upload(size_t first_row, size_t n_rows) {
@@ -78,7 +109,8 @@ public:
     }
 
 private:
-    std::vector<int32_t> ids_;
+    size_t max_ids_;
+    detail::Needs needs_;
 };
 
 class DeviceTrie : public detail::Handle<lgk_ggml_trie, lgk_ggml_trie_free> {
@@ -104,5 +136,7 @@ public:
 };
 
 } // namespace lgk
+
+#include "logitkit/ggml_timing.hpp"
 
 #endif

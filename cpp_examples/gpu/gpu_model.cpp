@@ -29,7 +29,7 @@ struct Run {
     template <class Use>
     void with_rows(lgk::Sequence &ours, lgk::Sequence &whole, Use use) {
         const lgk_rows summaries = backend.rows(model.context());
-        EXPECT(llama_get_sampled_logits_count_ith(model.context(), -1) == 1);
+        EXPECT(llama_get_sampled_logits_count_ith(model.context(), -1) <= 1);
         const lgk_ggml_reduction_stats before = backend.stats();
         use(ours, summaries);
         n_fetched += backend.stats().n_fetched - before.n_fetched;
@@ -110,7 +110,7 @@ int main(int argc, char **argv) {
     run.reply(prose[1], penalised, false);
     EXPECT(run.n_accepted > 10 || run.backend.max_rows() == 1);
 
-    // llama.cpp itself takes one float of each row.
+    // llama.cpp itself takes at most one float of a row.
     const lgk_ggml_reduction_stats stats = run.backend.stats();
     const double n_bytes = double(stats.n_summary_bytes + run.n_fetched_bytes) / stats.n_rows + 4;
     printf("%d rows, %d fetched whole, %.0f bytes a row\n", int(stats.n_rows), int(run.n_fetched),

@@ -3,11 +3,8 @@
 #ifndef LOGITKIT_LLAMA_BACKEND_HPP
 #define LOGITKIT_LLAMA_BACKEND_HPP
 
-#include "../logitkit_ggml.hpp"
+#include "llama_batch.hpp"
 
-#include <llama.h>
-
-#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -30,18 +27,17 @@ constexpr bool has_several_rows<Interface, std::void_t<decltype(Interface::backe
 //     sequence.step(draft, sampler.rows(context));
 class BackendSampler {
 public:
-    // `max_rows` is the context's `n_outputs_max_per_seq`, whatever `params` says.
+    explicit BackendSampler(BatchReducer &reducer) : reducer_(reducer), chain_(new_chain()) {}
+    // For a lone sequence, with a reducer of its own. `max_rows` is then the context's
+    // `n_outputs_max_per_seq`, whatever `params` says.
     explicit BackendSampler(const lgk_ggml_reduction_params &params)
-        : params_(params), chain_(llama_sampler_chain_init(llama_sampler_chain_default_params())) {
-        static llama_sampler_i table = functions<llama_sampler_i>();
-        llama_sampler_chain_add(chain_, llama_sampler_init(&table, this));
-    }
+        : own_(std::in_place, params), reducer_(*own_), chain_(new_chain()) {}
     BackendSampler(const BackendSampler &) = delete;
     BackendSampler &operator=(const BackendSampler &) = delete;
     ~BackendSampler() { llama_sampler_free(chain_); }
 
-    // Lets each sequence have this many rows in a batch, where llama.cpp can. Each takes a row of
-    // the device's memory. Returns the number allowed.
+    // Lets each sequence have this many rows in a batch, where llama.cpp can. Returns the number
+    // allowed.
     template <class ContextParams>
     static size_t allow_rows([[maybe_unused]] ContextParams &params,
                              [[maybe_unused]] size_t n_rows) {
@@ -53,9 +49,9 @@ public:
     llama_sampler_seq_config config(llama_seq_id seq_id) { return {seq_id, chain_}; }
 
     // These need the context to have been made, and throw if the device lacks an operation.
-    size_t max_rows() { return reduction(), params_.max_rows; }
-    bool is_on_host() { return reduction(), is_on_host_; }
-    lgk_ggml_reduction_stats stats() { return reduction().stats(); }
+    size_t max_rows() { return reducer_.reduction(), max_rows_; }
+    bool is_on_host() { return reducer_.is_on_host(); }
+    lgk_ggml_reduction_stats stats() { return reducer_.stats(); }
 
     // The next batch has rows for the sequence's last token and for each of the draft's.
     void prepare(const Sequence &sequence, Span<llama_token> draft) {
@@ -67,12 +63,18 @@ public:
         prepare_rows(sequence, next, n_rows, 0);
     }
 
-    // After llama_decode: the rows that were prepared, until the next batch.
+    // After llama_decode: the rows that were prepared, until the next batch. The first call reduces
+    // those of every sampler of the reducer.
     lgk_rows rows(llama_context *context) {
-        llama_synchronize(context);
-        if (n_run_ != n_rows_ && !error_)
+        reducer_.reduction();
+        if (n_run_ != needs_.size() || (n_run_ > 0 && batch_ != reducer_.n_batches_))
             throw Error(LGK_INVALID_ARGUMENT, "the batch did not have the rows that were prepared");
-        return reduction().read(n_rows_);
+        if (n_run_ > 0 && !first_)
+            throw Error(LGK_INVALID_ARGUMENT,
+                        "the batch had more rows than the reducer's max_rows");
+        if (n_run_ == 0)
+            return rows_of(LGK_DTYPE_SUMMARY, nullptr, reducer_.params_.n_vocab, 0);
+        return slice(reducer_.summaries(context), *first_, n_run_);
     }
 
 private:
@@ -91,73 +93,97 @@ private:
         members.apply = [](llama_sampler *, llama_token_data_array *) {};
         members.backend_init = [](llama_sampler *self, ggml_backend_buffer_type_t type,
                                   auto... max_rows) { return of(self).init(type, max_rows...); };
-        members.backend_apply = [](llama_sampler *self, ggml_context *context, ggml_cgraph *,
-                                   llama_sampler_data *data) { of(self).build(context, *data); };
-        members.backend_set_input = [](llama_sampler *self) { of(self).upload(); };
+        members.backend_apply = [](llama_sampler *self, ggml_context *context, ggml_cgraph *graph,
+                                   llama_sampler_data *data) {
+            of(self).reducer_.attempt([&] { of(self).build(context, graph, *data); });
+        };
+        members.backend_set_input = [](llama_sampler *self) { of(self).set_places(); };
         if constexpr (detail::has_several_rows<Interface>)
-            members.backend_reset = [](llama_sampler *self) { of(self).n_in_graph_ = 0; };
+            members.backend_reset = [](llama_sampler *self) { of(self).reducer_.start_graph(); };
         return members;
     }
 
-    // llama.cpp's calls can neither fail nor throw, so the first failure waits for `reduction`.
-    template <class Work>
-    bool attempt(Work work) noexcept {
-        try {
-            work();
-        } catch (...) {
-            if (!error_)
-                error_ = std::current_exception();
-        }
-        return !error_;
-    }
-
-    Reduction &reduction() {
-        if (error_)
-            std::rethrow_exception(error_);
-        if (!reduction_)
-            throw Error(LGK_INVALID_ARGUMENT, "no context has taken this backend sampler");
-        return *reduction_;
+    llama_sampler *new_chain() {
+        static llama_sampler_i table = functions<llama_sampler_i>();
+        llama_sampler *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
+        llama_sampler_chain_add(chain, llama_sampler_init(&table, this));
+        return chain;
     }
 
     bool init(ggml_backend_buffer_type_t type, size_t max_rows = 1) {
-        params_.max_rows = max_rows;
-        is_on_host_ = ggml_backend_buft_is_host(type);
-        return attempt([&] { reduction_.emplace(type, params_); });
+        if (own_ && !own_->reduction_)
+            own_->params_.max_rows = max_rows;
+        max_rows_ = std::min(max_rows, reducer_.params_.max_rows);
+        return reducer_.attempt([&] { reducer_.init(type); });
     }
 
-    void build(ggml_context *context, llama_sampler_data &data) {
-        if (!detail::has_several_rows<llama_sampler_i>)
-            n_in_graph_ = 0;
-        // llama.cpp counts a sampler's nodes on a made-up row, which may be too short.
-        const int64_t n_vocab = static_cast<int64_t>(params_.n_vocab);
-        if (data.logits->ne[0] < n_vocab)
-            data.logits = ggml_new_tensor_1d(context, GGML_TYPE_F32, n_vocab);
-        // llama.cpp copies `logits` to the host, which is now one float.
-        attempt([&] { data.logits = reduction().build(context, data.logits, n_in_graph_++); });
+    // llama.cpp calls this for each of the sequence's rows, which is a view of all the graph's.
+    void build(ggml_context *context, ggml_cgraph *graph, llama_sampler_data &data) {
+        ggml_tensor *row = std::exchange(data.logits, nullptr), *all = row->view_src;
+        if (!all || (!detail::has_several_rows<llama_sampler_i> && graph_ == reducer_.n_graphs_))
+            reducer_.start_graph();
+        if (graph_ != reducer_.n_graphs_)
+            rows_in_graph_.clear();
+        graph_ = reducer_.n_graphs_;
+        // It also counts a sampler's nodes, on a made-up row that may be too short.
+        const size_t index = all ? row->view_offs / all->nb[1] : 0;
+        if (!all)
+            all = ggml_new_tensor_1d(context, GGML_TYPE_F32, reducer_.params_.n_vocab);
+        ggml_tensor *kept = reducer_.keep(context, all);
+        rows_in_graph_.push_back(index);
+        // A sequence without rows is shown the first, and what it returns does not run. Each tensor
+        // that is returned costs a copy to the host, so the other rows return none.
+        if (index == 0)
+            data.logits = kept;
+        else
+            ggml_build_forward_expand(graph, kept);
     }
 
-    // A large batch is decoded in parts, each with some of the rows.
-    void upload() {
-        const size_t first = std::min(n_run_, params_.max_rows - n_in_graph_);
-        attempt([&] { reduction().upload(first, n_in_graph_); });
-        n_run_ += n_in_graph_;
+    // Runs before each part of a batch that has rows of the sequence.
+    void set_places() {
+        if (!reducer_.logits_ || graph_ != reducer_.n_graphs_)
+            return;
+        if (n_run_ == 0 && !needs_.empty()) {
+            first_.reset();
+            reducer_.attempt([&] { first_ = reducer_.reserve(needs_); });
+            batch_ = reducer_.n_batches_;
+        }
+        for (const size_t index : rows_in_graph_) {
+            const bool has_place = first_ && n_run_ < needs_.size();
+            reducer_.places_[index] = has_place ? *first_ + n_run_ : reducer_.spare();
+            n_run_++;
+        }
+        reducer_.set_places();
     }
 
     void prepare_rows(const Sequence &sequence, Span<llama_token> next, size_t n_rows,
                       size_t n_ahead_each) {
-        for (size_t i = 0; i < n_rows; i++)
-            reduction().request(i, sequence, i * n_ahead_each, i < next.size() ? next[i] : -1);
-        n_rows_ = n_rows;
+        if (n_rows > max_rows())
+            throw Error(LGK_INVALID_ARGUMENT, "there are more rows than max_rows");
+        needs_.resize(n_rows);
+        for (size_t i = 0; i < n_rows; i++) {
+            const llama_token token = i < next.size() ? next[i] : -1;
+            if (token >= 0 && static_cast<size_t>(token) >= reducer_.params_.n_vocab)
+                throw Error(LGK_INVALID_ARGUMENT, "a token id is not below n_vocab");
+            needs_[i].find(sequence, i * n_ahead_each, token, reducer_.params_.n_ids);
+        }
         n_run_ = 0;
+        reducer_.is_prepared_ = true;
     }
 
-    lgk_ggml_reduction_params params_;
+    std::optional<BatchReducer> own_;
+    BatchReducer &reducer_;
     llama_sampler *chain_;
-    std::optional<Reduction> reduction_;
-    std::exception_ptr error_;
-    bool is_on_host_ = true;
-    size_t n_in_graph_ = 0;
-    size_t n_rows_ = 0;
+    size_t max_rows_ = 0;
+
+    uint64_t graph_ = 0;
+    std::vector<size_t> rows_in_graph_;
+
+    // For each row that was prepared.
+    std::vector<detail::Needs> needs_;
+    // In which of the reducer's batches they have a place, and where.
+    uint64_t batch_ = 0;
+    std::optional<size_t> first_;
     size_t n_run_ = 0;
 };
 

@@ -6,12 +6,12 @@ use super::core_abi::*;
 use super::guard::{defaults, guard};
 use super::pointers::{Output, create, exclusive, free, reference, slice, slice_mut};
 use super::versioned::{self, Filled, versioned};
-use crate::device::sys::{ggml_backend_buffer_type_t, ggml_context, ggml_tensor};
+use crate::device::sys::{ggml_backend_buffer_type_t, ggml_backend_t, ggml_context, ggml_tensor};
 use crate::device::{LogitsTensor, Reduction, ReductionParams};
 use crate::memory::TryGrow;
 
-/// Adds to the host's graph the nodes that summarise rows, and reads the summaries back. It keeps
-/// the rows on the device in case one is needed, and must outlive the graphs that it is built into.
+/// Summarises rows on their device, and reads the summaries back. It keeps the rows there in case
+/// one is needed, and must outlive the graphs that it is built into.
 ///
 /// Threads: any number may use it through const pointers and fetch its rows, or one may change it.
 pub struct lgk_ggml_reduction {
@@ -116,6 +116,43 @@ pub unsafe extern "C" fn lgk_ggml_reduction_free(reduction: *mut lgk_ggml_reduct
     unsafe { free(reduction) }
 }
 
+/// Adds a node that copies row i of `logits` to the reduction's row `places[i]`; logits that are not
+/// f32 take one more. `places` is I32 [n_rows], and an input of your graph. When that runs, each
+/// place must be below `max_rows`. The other arguments are as for lgk_ggml_reduction_build.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_keep(
+    reduction: *const lgk_ggml_reduction,
+    context: *mut ggml_context,
+    logits: *mut ggml_tensor,
+    places: *mut ggml_tensor,
+    done: *mut *mut ggml_tensor,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        let reduction = &reference("reduction", reduction)?.reduction;
+        let (done, logits) = (Output::one("done", done)?, LogitsTensor::new(logits)?);
+        done.set(reduction.keep(context, &logits, places)?);
+        Ok(())
+    })
+}
+
+/// Once the graphs that kept them have finished, reduces the first `n_rows` in one graph on
+/// `backend`, as they were last requested, and waits for it. Its workspace on the device grows with
+/// the most rows that it has had.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn lgk_ggml_reduction_run(
+    reduction: *mut lgk_ggml_reduction,
+    backend: ggml_backend_t,
+    n_rows: usize,
+) -> lgk_status {
+    // SAFETY: the caller's contract.
+    guard(|| unsafe {
+        exclusive("reduction", reduction)?
+            .reduction
+            .run(backend, n_rows)
+    })
+}
+
 /// Adds nodes that reduce each row of `logits`, as the graph's rows from `first_row` on. `logits`
 /// is as for lgk_ggml_tensor_read, but need not be allocated yet; the context has `no_alloc`.
 /// `done` receives a tensor of one float, of no meaning, for ggml_build_forward_expand.
@@ -160,8 +197,9 @@ pub unsafe extern "C" fn lgk_ggml_reduction_request(
     })
 }
 
-/// Call it before each run of a graph: that graph's rows are to be the `n_rows` from `first_row` on.
-/// A batch that takes several runs thus keeps all its rows.
+/// Call it before each run of a graph from lgk_ggml_reduction_build, once the run before has
+/// finished: that graph's rows are to be the `n_rows` from `first_row` on. A batch that takes
+/// several runs thus keeps all its rows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_ggml_reduction_upload(
     reduction: *mut lgk_ggml_reduction,

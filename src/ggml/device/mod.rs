@@ -9,6 +9,7 @@ mod reduction;
 mod store;
 mod summarise;
 mod trie;
+mod workspace;
 
 /// ggml's own API, from the host's headers.
 #[allow(
