@@ -9,6 +9,11 @@ use crate::{Error, Result};
 /// The most tensors, and so the most nodes, that one call adds to a context.
 pub const MAX_GRAPH_TENSORS: usize = 256;
 
+/// CUDA's and Metal's kernels count elements in an `int`, and round that up to whole blocks.
+const MAX_ELEMENTS: i64 = i32::MAX as i64 - 1024;
+/// Vulkan pools in one line of groups of 512, and need not allow a longer line.
+const MAX_POOLED_ON_VULKAN: i64 = 65_535 * 512;
+
 pub(super) type Tensor = *mut ggml_tensor;
 
 pub(super) fn check_context(context: *mut ggml_context, n_tensors: usize) -> Result<()> {
@@ -78,16 +83,56 @@ impl Drop for Context {
     }
 }
 
-pub(super) unsafe fn check_supported(node: Tensor, kind: ggml_backend_buffer_type_t) -> Result<()> {
+pub(super) fn check_size(n_elements: i64) -> Result<()> {
+    match n_elements <= MAX_ELEMENTS {
+        true => Ok(()),
+        false => Err(failure!(
+            Unsupported,
+            "an operation on {n_elements} values is past ggml's 32-bit indices; use fewer rows at once"
+        )),
+    }
+}
+
+/// Checks `first`, and every tensor that `context` has made since.
+pub(super) unsafe fn check_supported_from(
+    context: *mut ggml_context,
+    first: Tensor,
+    kind: ggml_backend_buffer_type_t,
+) -> Result<()> {
+    let mut node = first;
+    while !node.is_null() {
+        // SAFETY: the caller's contract.
+        unsafe {
+            check_supported(node, kind)?;
+            node = ggml_get_next_tensor(context, node);
+        }
+    }
+    Ok(())
+}
+
+/// A backend's own answer leaves out the limits of its launches.
+unsafe fn check_supported(node: Tensor, kind: ggml_backend_buffer_type_t) -> Result<()> {
     // SAFETY: the caller's contract; ggml's names are static text.
     unsafe {
+        let n_elements = match (*node).op {
+            GGML_OP_NONE | GGML_OP_VIEW | GGML_OP_RESHAPE | GGML_OP_TRANSPOSE => return Ok(()),
+            GGML_OP_SET_ROWS => ggml_nelements((*node).src[0]),
+            _ => ggml_nelements(node),
+        };
+        check_size(n_elements)?;
         // The CPU's buffer type has no device, and the CPU runs everything.
         let device = ggml_backend_buft_get_device(kind);
-        if device.is_null() || ggml_backend_dev_supports_op(device, node) {
+        if device.is_null() {
             return Ok(());
         }
-        let [device, op] = [ggml_backend_dev_name(device), ggml_op_desc(node)]
-            .map(|name| CStr::from_ptr(name).to_string_lossy());
+        let name = CStr::from_ptr(ggml_backend_dev_name(device));
+        let overruns = (*node).op == GGML_OP_POOL_2D
+            && n_elements > MAX_POOLED_ON_VULKAN
+            && name.to_bytes().starts_with(b"Vulkan");
+        if !overruns && ggml_backend_dev_supports_op(device, node) {
+            return Ok(());
+        }
+        let [device, op] = [name, CStr::from_ptr(ggml_op_desc(node))].map(CStr::to_string_lossy);
         Err(failure!(
             Unsupported,
             "{device} cannot run {op} on these tensors"

@@ -2,6 +2,7 @@
 //! `ggml/` compiles it without the rest of the crate.
 
 mod additions;
+mod best;
 mod graph;
 mod logits;
 mod patch;

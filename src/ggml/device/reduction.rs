@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::graph::{Context, MAX_GRAPH_TENSORS, Tensor, check_context, check_supported};
+use super::graph::{Context, Tensor, check_context, check_supported_from};
 use super::logits::{Element, LogitsTensor};
 use super::store::{Store, download, upload};
 use super::summarise::{Figures, Inputs, SHRINK};
@@ -17,9 +17,6 @@ use crate::{Entry, MAX_VOCAB, Result, TokenId};
 const MAX_ROWS: usize = 4096;
 const MAX_TOKENS: usize = 1024;
 const MAX_RANKED: usize = 16;
-/// What `build` adds to a context at most.
-const N_TENSORS: usize = 128;
-const _: () = assert!(N_TENSORS <= MAX_GRAPH_TENSORS);
 
 /// A reduction's sizes.
 #[derive(Clone, Copy, Debug)]
@@ -205,7 +202,7 @@ impl Reduction {
                 staged,
                 traffic,
             };
-            let trial = Context::new(N_TENSORS + 1)?;
+            let trial = Context::new(params.n_tensors() + 1)?;
             let logits = LogitsTensor::new(trial.tensor(GGML_TYPE_F32, params.n_vocab, 1))?;
             trial.graph(reduction.build(trial.0, &logits, 0)?, kind)?;
             Ok(reduction)
@@ -242,13 +239,13 @@ impl Reduction {
         check_context(context, 4)?;
         // SAFETY: the context has room, and the shapes have been checked.
         unsafe {
-            let mut rows = self.unpadded(context, logits);
-            if logits.element != Element::F32 {
-                rows = ggml_cast(context, rows, GGML_TYPE_F32);
-                check_supported(rows, self.kind)?;
-            }
+            let unpadded = self.unpadded(context, logits);
+            let rows = match logits.element {
+                Element::F32 => unpadded,
+                _ => ggml_cast(context, unpadded, GGML_TYPE_F32),
+            };
             let kept = ggml_set_rows(context, self.rows, rows, places);
-            check_supported(kept, self.kind)?;
+            check_supported_from(context, unpadded, self.kind)?;
             Ok(ggml_view_1d(context, kept, 1, 0))
         }
     }
@@ -282,13 +279,13 @@ impl Reduction {
     }
 
     unsafe fn plan(&mut self, n_rows: usize) -> Result<Plan> {
-        let context = Context::new(N_TENSORS)?;
+        let context = Context::new(self.params.n_tensors())?;
         // SAFETY: the context has room, and `n_rows` is at most `max_rows`.
         unsafe {
             let first_rows = |all: Tensor| {
                 ggml_view_2d(context.0, all, (*all).ne[0], n_rows as i64, (*all).nb[1], 0)
             };
-            let outputs = self.summaries(context.0, first_rows(self.rows), 0)?;
+            let outputs = self.summaries(context.0, first_rows(self.rows), 0);
             let stored = ggml_cpy(context.0, outputs, first_rows(self.outputs));
             let graph = context.graph(stored, self.kind)?;
             self.workspace.place(graph)?;
@@ -314,24 +311,21 @@ impl Reduction {
     ) -> Result<*mut ggml_tensor> {
         self.check_logits(logits)?;
         self.check_rows(first..first.saturating_add(logits.n_rows))?;
-        check_context(context, N_TENSORS)?;
+        check_context(context, self.params.n_tensors())?;
         // SAFETY: the context has room, and every view lies within its tensor.
         unsafe {
             let (ctx, n_rows) = (context, logits.n_rows as i64);
             let rows = ggml_cast(ctx, self.unpadded(ctx, logits), GGML_TYPE_F32);
-            check_supported(rows, self.kind)?;
-            let outputs = self.summaries(ctx, rows, first)?;
+            let outputs = self.summaries(ctx, rows, first);
 
             // Where a row goes is an input, since one graph may serve several parts of a batch.
             let places = self.input(ctx, self.params.n_ids, 1, first, n_rows);
             let places = ggml_reshape_1d(ctx, ggml_cast(ctx, places, GGML_TYPE_I32), n_rows);
             let keep =
                 |store, values| ggml_view_1d(ctx, ggml_set_rows(ctx, store, values, places), 1, 0);
-            Ok(ggml_add(
-                ctx,
-                keep(self.rows, rows),
-                keep(self.outputs, outputs),
-            ))
+            let done = ggml_add(ctx, keep(self.rows, rows), keep(self.outputs, outputs));
+            check_supported_from(ctx, rows, self.kind)?;
+            Ok(done)
         }
     }
 
@@ -367,12 +361,7 @@ impl Reduction {
     }
 
     /// The outputs for contiguous f32 `rows`, which answer the uploaded requests from `first` on.
-    unsafe fn summaries(
-        &self,
-        ctx: *mut ggml_context,
-        rows: Tensor,
-        first: usize,
-    ) -> Result<Tensor> {
+    unsafe fn summaries(&self, ctx: *mut ggml_context, rows: Tensor, first: usize) -> Tensor {
         let (n_ids, [numbers, padding]) = (self.params.n_ids, self.constants);
         // SAFETY: the context has room, and the rows have been checked.
         unsafe {
@@ -390,7 +379,7 @@ impl Reduction {
                 numbers,
                 padding,
             };
-            self.params.summarise(ctx, self.kind, inputs)
+            self.params.summarise(ctx, inputs)
         }
     }
 

@@ -1,16 +1,22 @@
 //! A row's summary as ggml operations, and reading the numbers that they give.
 
 use super::ReductionParams;
-use super::graph::{Tensor, check_supported};
+use super::best::{self, Best, best, gather};
+use super::graph::Tensor;
 use super::sys::*;
-use crate::{Entry, Result, TokenId};
+use crate::{Entry, TokenId};
 
 /// The operations work on half of each logit. A masked token then becomes `f32::MIN`, which lies
 /// below every other, and no difference is NaN.
 pub(super) const SHRINK: f32 = 0.5;
 
-/// Rows are padded to whole blocks. The best k tokens lie in the k blocks with the best maxima.
-const BLOCK: usize = 32;
+/// A gap this wide has no weight at any temperature, yet no product with it is infinite: fast math
+/// leaves the exponential of an infinity undefined.
+const WIDEST_GAP: f32 = -1e20;
+
+/// Weights are summed this many at a time: a device's running f32 sum would drop a long row's small
+/// terms.
+const PART: i64 = 64;
 
 /// What a row's operations read.
 pub(super) struct Inputs {
@@ -25,22 +31,58 @@ pub(super) struct Inputs {
     pub(super) padding: Tensor,
 }
 
-/// Each row's sum, by 64 at a time: a device's running f32 sum would drop a long row's small terms.
-unsafe fn precise_sums(ctx: *mut ggml_context, mut terms: Tensor) -> Tensor {
-    const PART: i64 = 64;
+/// The sum of each part of each row.
+unsafe fn part_sums(ctx: *mut ggml_context, mut terms: Tensor) -> Tensor {
     // SAFETY: the caller's contract.
     unsafe {
-        while let [width, n_rows, ..] = (*terms).ne
-            && width > PART
-        {
-            let n_parts = (width + PART - 1) / PART;
-            if width % PART != 0 {
-                terms = ggml_pad(ctx, terms, (n_parts * PART - width) as i32, 0, 0, 0);
-            }
-            let parts = ggml_reshape_3d(ctx, terms, PART, n_parts, n_rows);
-            terms = ggml_reshape_2d(ctx, ggml_sum_rows(ctx, parts), n_parts, n_rows);
+        let [width, n_rows, ..] = (*terms).ne;
+        let n_parts = (width + PART - 1) / PART;
+        if width % PART != 0 {
+            terms = ggml_pad(ctx, terms, (n_parts * PART - width) as i32, 0, 0, 0);
         }
-        ggml_sum_rows(ctx, terms)
+        let parts = ggml_reshape_3d(ctx, terms, PART, n_parts, n_rows);
+        ggml_reshape_2d(ctx, ggml_sum_rows(ctx, parts), n_parts, n_rows)
+    }
+}
+
+/// `[2, R]`: each row's mass over its floor's, at temperature 1 and at its own. Each top token adds
+/// exactly 1, which the host takes off again.
+unsafe fn tails(
+    ctx: *mut ggml_context,
+    finite: Tensor,
+    floors: Tensor,
+    sharpness: Tensor,
+) -> Tensor {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let n_rows = (*finite).ne[1];
+        let gaps = ggml_clamp(ctx, ggml_sub(ctx, finite, floors), WIDEST_GAP, 0.0);
+        let exponents = [
+            ggml_scale(ctx, gaps, SHRINK.recip()),
+            ggml_mul(ctx, gaps, sharpness),
+        ];
+        let [plain, tempered] = exponents.map(|values| part_sums(ctx, ggml_exp(ctx, values)));
+        let both = ggml_concat(ctx, plain, tempered, 0);
+        let mut sums = ggml_reshape_2d(ctx, both, (*plain).ne[0], 2 * n_rows);
+        while (*sums).ne[0] > PART {
+            sums = part_sums(ctx, sums);
+        }
+        ggml_reshape_2d(ctx, ggml_sum_rows(ctx, sums), 2, n_rows)
+    }
+}
+
+/// `[2 n, R]`: for each of the n `ids`, how many more tokens are above it than below it; and then
+/// how many are either. Every step can overwrite the one before it.
+unsafe fn standings(ctx: *mut ggml_context, finite: Tensor, ids: Tensor) -> Tensor {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let ([width, n_rows, ..], n) = ((*finite).ne, (*ids).ne[0]);
+        let own = ggml_reshape_3d(ctx, gather(ctx, finite, ids), 1, n, n_rows);
+        let rows = ggml_reshape_3d(ctx, finite, width, 1, n_rows);
+        let copies = ggml_repeat_4d(ctx, rows, width, n, n_rows, 1);
+        let signs = ggml_sgn(ctx, ggml_sub(ctx, copies, own));
+        let count = |values| ggml_reshape_2d(ctx, ggml_sum_rows(ctx, values), n, n_rows);
+        ggml_concat(ctx, count(signs), count(ggml_abs(ctx, signs)), 0)
     }
 }
 
@@ -55,23 +97,28 @@ pub(super) struct Figures {
 }
 
 impl ReductionParams {
-    /// The best ids, their logits, the requested logits, the tokens above and below each ranked
-    /// one, two tails and a witness.
+    /// The best ids, their logits, the requested logits, two counts for each ranked one, two tails
+    /// and the row's sum.
     pub(super) fn n_outputs(&self) -> usize {
         2 * self.n_top + self.n_ids + 2 * self.n_ranked + 3
     }
 
     pub(super) fn n_padded(&self) -> usize {
-        self.n_vocab.next_multiple_of(BLOCK)
+        let alignment = best::alignment(self.n_rounds()).max(PART as usize);
+        self.n_vocab.next_multiple_of(alignment)
     }
 
-    /// Gives `[n_outputs, R]`, unless it is too large for the device of `kind`.
-    pub(super) unsafe fn summarise(
-        &self,
-        ctx: *mut ggml_context,
-        kind: ggml_backend_buffer_type_t,
-        inputs: Inputs,
-    ) -> Result<Tensor> {
+    /// What a graph with a summary in it adds to a context at most.
+    pub(super) fn n_tensors(&self) -> usize {
+        80 + best::TENSORS_PER_ROUND * self.n_rounds() as usize
+    }
+
+    fn n_rounds(&self) -> u32 {
+        best::n_rounds(self.n_vocab, self.n_top)
+    }
+
+    /// Gives `[n_outputs, R]`.
+    pub(super) unsafe fn summarise(&self, ctx: *mut ggml_context, inputs: Inputs) -> Tensor {
         let Inputs {
             rows,
             ids,
@@ -81,15 +128,8 @@ impl ReductionParams {
         } = inputs;
         // SAFETY: the caller checked the context, and the shapes are as each operation needs.
         unsafe {
-            let (width, n_rows) = (self.n_padded() as i64, (*rows).ne[1]);
-            let gather = |values: Tensor, places: Tensor| {
-                let singles = ggml_reshape_3d(ctx, values, 1, (*values).ne[0], n_rows);
-                ggml_reshape_2d(
-                    ctx,
-                    ggml_get_rows(ctx, singles, places),
-                    (*places).ne[0],
-                    n_rows,
-                )
+            let columns = |of: Tensor, first: usize, width: usize| {
+                ggml_view_2d(ctx, of, width as i64, (*of).ne[1], (*of).nb[1], 4 * first)
             };
             let padded = match (self.n_padded() - self.n_vocab) as i32 {
                 0 => rows,
@@ -102,79 +142,25 @@ impl ReductionParams {
                 SHRINK * f32::MAX,
             );
 
-            let (k, block, n_blocks) = (self.n_top as i64, BLOCK as i64, width / BLOCK as i64);
-            let top = if n_blocks < 2 * k {
-                ggml_top_k(ctx, finite, k as i32)
-            } else {
-                let (blocks, size) = (
-                    ggml_reshape_3d(ctx, finite, block, n_blocks, n_rows),
-                    BLOCK as i32,
-                );
-                let maxima =
-                    ggml_pool_2d(ctx, blocks, GGML_OP_POOL_MAX, size, 1, size, 1, 0.0, 0.0);
-                let best = ggml_top_k(
-                    ctx,
-                    ggml_reshape_2d(ctx, maxima, n_blocks, n_rows),
-                    k as i32,
-                );
-                let flat = |tensor| ggml_reshape_2d(ctx, tensor, k * block, n_rows);
-                let values = flat(ggml_get_rows(ctx, blocks, best));
-                let numbers = ggml_reshape_2d(ctx, numbers, block, n_blocks);
-                let numbers = flat(ggml_get_rows(
-                    ctx,
-                    numbers,
-                    ggml_reshape_1d(ctx, best, k * n_rows),
-                ));
-                ggml_cast(
-                    ctx,
-                    gather(numbers, ggml_top_k(ctx, values, k as i32)),
-                    GGML_TYPE_I32,
-                )
-            };
-            let top_values = gather(finite, top);
-            let last = ggml_reshape_2d(ctx, ggml_argmax(ctx, ggml_neg(ctx, top_values)), 1, n_rows);
-            // Each top token adds exactly 1, which the host takes off again.
-            let gaps = ggml_clamp(
-                ctx,
-                ggml_sub(ctx, finite, gather(top_values, last)),
-                f32::MIN,
-                0.0,
-            );
-            let tail = precise_sums(ctx, ggml_exp(ctx, ggml_scale(ctx, gaps, SHRINK.recip())));
-            let tempered_tail = precise_sums(ctx, ggml_exp(ctx, ggml_mul(ctx, gaps, sharpness)));
-            // So scaled, only NaN and +inf have an exponential that is not finite.
-            let witness =
-                ggml_sum_rows(ctx, ggml_exp(ctx, ggml_scale(ctx, rows, f32::MIN_POSITIVE)));
+            let Best { mut places, values } =
+                best(ctx, finite, self.n_top, self.n_rounds(), numbers);
+            if padded != rows {
+                // The last token stands in for padding, so that no padded copy has to be kept.
+                places = ggml_clamp(ctx, places, 0.0, (self.n_vocab - 1) as f32);
+            }
+            let top_logits = gather(ctx, rows, ggml_cast(ctx, places, GGML_TYPE_I32));
 
             let join = |a, b| ggml_concat(ctx, a, b, 0);
-            let mut packed = join(
-                join(ggml_cast(ctx, top, GGML_TYPE_F32), gather(padded, top)),
-                gather(rows, ids),
-            );
-            if let n @ 1.. = self.n_ranked as i64 {
-                let ranked = ggml_cont_3d(
-                    ctx,
-                    ggml_view_2d(ctx, gather(finite, ids), n, n_rows, self.n_ids * 4, 0),
-                    1,
-                    n,
-                    n_rows,
-                );
-                let copies = ggml_repeat_4d(
-                    ctx,
-                    ggml_reshape_3d(ctx, finite, width, 1, n_rows),
-                    width,
-                    n,
-                    n_rows,
-                    1,
-                );
-                check_supported(copies, kind)?;
-                let leads = ggml_sub(ctx, copies, ranked);
-                let count = |values| {
-                    ggml_reshape_2d(ctx, ggml_sum_rows(ctx, ggml_step(ctx, values)), n, n_rows)
-                };
-                packed = join(packed, join(count(leads), count(ggml_neg(ctx, leads))));
+            let mut packed = join(join(places, top_logits), gather(ctx, rows, ids));
+            if self.n_ranked > 0 {
+                let ranked = columns(ids, 0, self.n_ranked);
+                packed = join(packed, standings(ctx, finite, ranked));
             }
-            Ok(join(packed, join(join(tail, tempered_tail), witness)))
+            let floors = columns(values, self.n_top - 1, 1);
+            packed = join(packed, tails(ctx, finite, floors, sharpness));
+            // Under fast math a clamp, a maximum or an exponential may lose NaN and +inf. A sum of
+            // the untouched logits cannot.
+            join(packed, ggml_sum_rows(ctx, rows))
         }
     }
 
@@ -190,8 +176,10 @@ impl ReductionParams {
         let (top_logits, rest) = rest.split_at(self.n_top);
         let (given, rest) = rest.split_at(self.n_ids);
         let (counts, sums) = rest.split_at(2 * self.n_ranked);
-        // A row that was never reduced has a witness of 0, and so has one that is wholly masked.
-        if !(sums[2].is_finite() && sums[2] > 0.0) {
+        // A row that was never reduced has no mass. Logits so large that their sum overflows pass
+        // for +inf, which costs only a fetch.
+        let is_sound = sums[0] > 0.0 && sums[2] < f32::INFINITY;
+        if !is_sound || top_logits.iter().all(|&logit| logit == f32::NEG_INFINITY) {
             return Figures {
                 is_void: true,
                 temperature,
@@ -199,14 +187,17 @@ impl ReductionParams {
             };
         }
         let first = entries.len();
-        let is_token = |&(&id, _): &(&f32, _)| (id as usize) < self.n_vocab;
-        let top = top_ids.iter().zip(top_logits).filter(is_token);
+        // Padding comes as the last token again.
+        let (last, mut has_last) = ((self.n_vocab - 1) as f32, false);
+        let top = top_ids.iter().zip(top_logits);
+        let top = top.filter(|&(&id, _)| id != last || !std::mem::replace(&mut has_last, true));
         entries.extend(top.map(|(&id, &logprob)| Entry {
             id: id as TokenId,
             logprob,
             rank: 0,
         }));
-        let floor = match entries.len() - first == self.n_vocab {
+        let n_listed = entries.len() - first;
+        let floor = match n_listed == self.n_vocab || n_listed < self.n_top {
             true => f32::NEG_INFINITY,
             false => top_logits.iter().copied().fold(f32::INFINITY, f32::min),
         };
@@ -243,12 +234,12 @@ impl ReductionParams {
         }
     }
 
-    /// 0 if the token ties with another. Backends differ on whether a step counts 0.
-    fn rank(&self, n_above: f32, n_below: f32) -> u32 {
-        match n_above as i64 + n_below as i64 - self.n_padded() as i64 {
-            -1 => n_above as u32 + 1,
-            1 => n_above as u32,
-            _ => 0,
+    /// 0 if the token ties with another.
+    fn rank(&self, surplus_above: f32, n_unequal: f32) -> u32 {
+        let n_above = (n_unequal as i64 + surplus_above as i64) / 2;
+        match n_unequal as usize == self.n_padded() - 1 {
+            true => n_above as u32 + 1,
+            false => 0,
         }
     }
 }

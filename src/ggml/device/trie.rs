@@ -1,11 +1,14 @@
 //! A trie's mass sums on a device.
 
 use super::additions::Additions;
-use super::graph::{Context, MAX_GRAPH_TENSORS, Tensor, check_context};
-use super::store::{Store, download, no_device_memory, upload};
+use super::graph::{
+    Context, MAX_GRAPH_TENSORS, Tensor, check_context, check_size, check_supported_from,
+};
+use super::store::{Store, download, upload};
 use super::sys::*;
+use super::workspace::{Workspace, compute};
 use crate::Result;
-use crate::error::{ensure, failure, invalid};
+use crate::error::{ensure, invalid};
 use crate::memory::TryGrow;
 
 /// Vulkan need not allow a tensor more than this.
@@ -21,22 +24,13 @@ pub struct DeviceTrie {
     nodes: Tensor,
     _store: Store,
     backend: ggml_backend_t,
-    allocator: Allocator,
+    kind: ggml_backend_buffer_type_t,
+    workspace: Workspace,
     values: Vec<f32>,
 }
 
 // SAFETY: ggml's objects belong to no thread.
 unsafe impl Send for DeviceTrie {}
-
-#[derive(Debug)]
-struct Allocator(ggml_gallocr_t);
-
-impl Drop for Allocator {
-    fn drop(&mut self) {
-        // SAFETY: `from_parents` made it.
-        unsafe { ggml_gallocr_free(self.0) }
-    }
-}
 
 impl DeviceTrie {
     /// `parents` has `u32::MAX` for the root, and `leaves` a node for each token.
@@ -67,7 +61,6 @@ impl DeviceTrie {
                 }
             }
             upload(nodes, 0, &additions.nodes);
-            let allocator = Allocator(ggml_gallocr_new(kind));
             let trie = Self {
                 additions,
                 n_tokens: leaves.len(),
@@ -75,7 +68,8 @@ impl DeviceTrie {
                 nodes,
                 _store,
                 backend,
-                allocator,
+                kind,
+                workspace: Workspace::new(kind),
                 values: Vec::new(),
             };
             trie.graph(1)?;
@@ -116,12 +110,17 @@ impl DeviceTrie {
                 "the weights' shape is {:?}; they must be f32 [{n_tokens}, n_rows]",
                 own.ne
             );
-            check_context(context, 4 * self.rounds.len() + 6)?;
-            let ctx = context;
+            check_context(context, 4 * self.rounds.len() + 8)?;
+            let (ctx, n_rows, n_values) = (context, own.ne[1], self.additions.n_values as i64);
+            check_size(n_values.saturating_mul(n_rows))?;
             let transposed = |tensor| ggml_cont(ctx, ggml_transpose(ctx, tensor));
             // A value's rows lie side by side, so that one gather serves the whole batch.
-            let n_sums = (self.additions.n_values - n_tokens) as i32;
-            let mut values = ggml_pad(ctx, transposed(weights), 0, n_sums, 0, 0);
+            let columns = transposed(weights);
+            // It is padded as one long row, since CUDA pads no more than 65,535 rows.
+            let flat = ggml_reshape_1d(ctx, columns, ggml_nelements(columns));
+            let n_sums = (n_values - n_tokens as i64) * n_rows;
+            let padded = ggml_pad(ctx, flat, n_sums as i32, 0, 0, 0);
+            let mut values = ggml_reshape_2d(ctx, padded, n_rows, n_values);
             for &[first, second, places] in &self.rounds {
                 let sums = ggml_add(
                     ctx,
@@ -130,7 +129,9 @@ impl DeviceTrie {
                 );
                 values = ggml_set_rows(ctx, values, sums, places);
             }
-            Ok(transposed(ggml_get_rows(ctx, values, self.nodes)))
+            let masses = transposed(ggml_get_rows(ctx, values, self.nodes));
+            check_supported_from(ctx, columns, self.kind)?;
+            Ok(masses)
         }
     }
 
@@ -145,17 +146,9 @@ impl DeviceTrie {
             let (_context, graph, input, output) = self.graph(masses.len())?;
             // SAFETY: the backend outlives this value, and the tensors have these rows.
             unsafe {
-                if !ggml_gallocr_alloc_graph(self.allocator.0, graph) {
-                    // One that has failed keeps its plan, and would next use a buffer that it lacks.
-                    let kind = ggml_backend_get_default_buffer_type(self.backend);
-                    self.allocator = Allocator(ggml_gallocr_new(kind));
-                    return Err(no_device_memory());
-                }
+                self.workspace.place(graph)?;
                 upload(input, 0, weights);
-                let status = ggml_backend_graph_compute(self.backend, graph);
-                if status != GGML_STATUS_SUCCESS {
-                    return Err(failure!(BackendFailed, "ggml's status is {status}"));
-                }
+                compute(self.backend, graph)?;
                 for (row, i) in masses.iter_mut().zip(0..) {
                     download(output, 4 * i * n_nodes, &mut row[..n_nodes]);
                 }
@@ -180,8 +173,7 @@ impl DeviceTrie {
             let output = self.build(context.0, input)?;
             ggml_set_input(input);
             ggml_set_output(output);
-            let graph =
-                context.graph(output, ggml_backend_get_default_buffer_type(self.backend))?;
+            let graph = context.graph(output, self.kind)?;
             Ok((context, graph, input, output))
         }
     }
