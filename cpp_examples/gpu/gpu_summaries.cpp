@@ -1,6 +1,11 @@
 // Summaries made on each backend give what the whole rows give.
 #include "device.hpp"
+#include "fast_math.hpp"
 #include "rows.hpp"
+
+#include <cfloat>
+#include <optional>
+#include <set>
 
 namespace {
 
@@ -8,11 +13,17 @@ lgk::Vocab plain_vocab(size_t n_vocab) {
     return lgk::Vocab(std::vector<std::string>(n_vocab, "x"));
 }
 
+// While it is set, graphs run with fast math, and this is what that leaves undefined.
+std::optional<float> undefined_result;
+
 lgk_rows reduce(Device &device, lgk::Reduction &reduction, ggml_tensor *logits) {
     ggml_context *context = device.new_context();
     ggml_cgraph *graph = device.plan(context, reduction.build(context, logits));
     reduction.upload(0, logits->ne[1]);
-    device.run(graph);
+    if (undefined_result)
+        FastMath(*undefined_result).run(context, graph, [&](auto *lax) { device.run(lax); });
+    else
+        device.run(graph);
     // A request for the next batch must not relabel this one.
     reduction.request(0, {1}, 3);
     return reduction.read(logits->ne[1]);
@@ -115,6 +126,95 @@ void faults_fail_their_own_row(Device &device) {
            reduction.stats().n_fetched_bytes == 3 * 4 * n_vocab);
 }
 
+// Wherever it lies and whatever is beside it, and not in rows that are merely extreme.
+void every_fault_is_found(Device &device, size_t n_vocab) {
+    const float faults[] = {NAN, -NAN, INFINITY},
+                others[] = {0, -INFINITY, -FLT_MAX, 1e30f, 1e-40f};
+    std::vector<float> values;
+    std::vector<bool> is_faulty;
+    for (const float other : others) {
+        const auto add_row = [&](size_t place, float logit) {
+            values.resize(values.size() + n_vocab, other);
+            values[values.size() - n_vocab + place] = logit;
+            is_faulty.push_back(!std::isfinite(logit));
+        };
+        add_row(n_vocab - 1, 1);
+        for (const float fault : faults) {
+            add_row(0, fault);
+            add_row(n_vocab - 1, fault);
+        }
+    }
+    lgk::Reduction reduction(device.buffer_type(),
+                             lgk::reduction_params(n_vocab, is_faulty.size()));
+    const lgk_rows rows = reduce(device, reduction, device.upload(values, n_vocab));
+    for (size_t row = 0; row < is_faulty.size(); row++)
+        EXPECT(bool(static_cast<const lgk_summary *>(rows.data)[row].is_void) == is_faulty[row]);
+}
+
+// The list is exactly the best tokens, whether they are scattered or adjacent, and ranks are exact.
+void lists_and_ranks(Device &device, size_t n_vocab, size_t n_top, size_t n_ranked) {
+    std::vector<float> values(3 * n_vocab);
+    const auto row_at = [&](size_t row) { return values.begin() + row * n_vocab; };
+    for (size_t row = 0; row < 3; row++)
+        std::iota(row_at(row), row_at(row + 1), -float(n_vocab));
+    std::shuffle(row_at(1), row_at(2), std::mt19937(1));
+    std::reverse(row_at(2), row_at(3));
+
+    lgk_ggml_reduction_params params = lgk::reduction_params(n_vocab, 3);
+    params.n_top = n_top;
+    params.n_ranked = n_ranked;
+    lgk::Reduction reduction(device.buffer_type(), params);
+    std::vector<int32_t> ids(n_ranked);
+    std::iota(ids.begin(), ids.end(), n_vocab / 2);
+    for (size_t row = 0; row < 3; row++)
+        reduction.request(row, ids);
+    const lgk_rows rows = reduce(device, reduction, device.upload(values, n_vocab));
+    for (size_t row = 0; row < 3; row++) {
+        const lgk_summary &summary = static_cast<const lgk_summary *>(rows.data)[row];
+        EXPECT(!summary.is_void && summary.floor == -float(n_top));
+        std::set<float> best;
+        for (size_t i = 0; i < summary.n_entries; i++) {
+            const lgk_entry &entry = summary.entries[i];
+            EXPECT(entry.logprob == row_at(row)[entry.id]);
+            if (entry.logprob >= summary.floor)
+                best.insert(entry.logprob);
+            else
+                EXPECT(entry.rank == -entry.logprob);
+        }
+        EXPECT(best.size() == n_top);
+    }
+}
+
+// Padding ties with masked tokens, and so gets into a list that has too few others.
+void few_tokens_are_left(Device &device, size_t n_vocab) {
+    std::vector<float> values(2 * n_vocab, -INFINITY);
+    values[3] = values[n_vocab + 3] = 1;
+    values[n_vocab - 1] = 2;
+    lgk_sampler_params sampler = lgk::sampler_params();
+    sampler.temperature = 0.7f;
+    EXPECT(compare(device, device.upload(values, n_vocab), n_vocab, sampler) == 0);
+}
+
+void hard_rows(Device &device) {
+    for (const size_t n_vocab : {1000, 9001}) {
+        awkward_rows(device, n_vocab);
+        few_tokens_are_left(device, n_vocab);
+        every_fault_is_found(device, n_vocab);
+    }
+    faults_fail_their_own_row(device);
+}
+
+void with_fast_math() {
+    Device device(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
+    for (const float arbitrary : {0.0f, 1.0f, -INFINITY, INFINITY, NAN}) {
+        undefined_result = arbitrary;
+        hard_rows(device);
+    }
+    rows_of_a_real_size(device);
+    a_long_faint_tail(device);
+    undefined_result.reset();
+}
+
 void shards_merge(Device &device) {
     constexpr size_t n_vocab = 5000, sizes[] = {3000, 2000};
     std::vector<float> values = natural_rows(n_vocab, 1);
@@ -175,14 +275,18 @@ void misuse(Device &device) {
 } // namespace
 
 int main() {
+    ggml_backend_load_all();
+    with_fast_math();
     on_cpu_and_gpu([](ggml_backend_dev_t kind) {
         Device device(kind);
         printf("%s\n", device.name());
         rows_of_a_real_size(device);
         a_long_faint_tail(device);
-        awkward_rows(device, 1000);
-        awkward_rows(device, 9001);
-        faults_fail_their_own_row(device);
+        hard_rows(device);
+        lists_and_ranks(device, 1025, 128, 0);
+        lists_and_ranks(device, 65537, 128, 16);
+        lists_and_ranks(device, 8192, 1, 1);
+        lists_and_ranks(device, 9001, 1024, 2);
         shards_merge(device);
         misuse(device);
     });
