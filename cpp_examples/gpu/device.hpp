@@ -18,14 +18,26 @@ inline ggml_backend_dev_t gpu_or_skip() {
     std::exit(std::getenv("CI") ? 1 : 77);
 }
 
-// Each of these programs runs on the CPU and then on the GPU. Under sanitizers LOGITKIT_CPU_ONLY
-// is set, since drivers leak.
+inline ggml_backend_dev_t cpu_device() {
+    ggml_backend_load_all();
+    return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+}
+
+inline bool is_cpu(ggml_backend_dev_t device) {
+    return ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_CPU;
+}
+
+// LOGITKIT_CPU_ONLY is set by the kit's --cpu, and under sanitizers, since drivers leak.
+inline ggml_backend_dev_t device_under_test() {
+    return std::getenv("LOGITKIT_CPU_ONLY") ? cpu_device() : gpu_or_skip();
+}
+
+// Each of these programs runs on the CPU and then on the GPU.
 template <class Work>
 void on_cpu_and_gpu(Work work) {
-    ggml_backend_load_all();
-    work(ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU));
-    if (!std::getenv("LOGITKIT_CPU_ONLY"))
-        work(gpu_or_skip());
+    work(cpu_device());
+    if (ggml_backend_dev_t device = device_under_test(); !is_cpu(device))
+        work(device);
 }
 
 class Device {
