@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Tests and benchmarks on a ggml device. It uses the variables and functions of setup.sh.
+# Tests on a ggml device. It uses the variables and functions of setup.sh.
 # shellcheck disable=SC2154
 
 # Builds llama.cpp with Vulkan, where it can. The other tests use the same build, with the device
@@ -41,18 +41,4 @@ test_gpu() {
     need_vulkan
     need_test_programs
     test_on_lavapipe
-}
-
-cuda() {
-    command -v nvcc >/dev/null || [[ -n ${LLAMA_PREFIX:-} ]] ||
-        fail "nvcc is missing: install the CUDA toolkit, or name a llama.cpp with LLAMA_PREFIX"
-    need_cargo
-    need_packages build-essential cmake
-    need_llama cuda
-    local build=$build/cuda
-    need_test_programs
-    # With CI set, a test that finds no device fails.
-    CI=1 run_ctest -L gpu
-    printf '\nTimes are in microseconds.\nNAME OURS PEER RATIO\n'
-    "$build/gpu/bench_gpu"
 }
