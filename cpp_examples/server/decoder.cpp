@@ -8,13 +8,33 @@ namespace {
 // The last token and the longest draft.
 constexpr size_t max_reduced_rows = 33;
 
-bool wants_summaries(const Flags &flags) {
-    const bool has_gpu = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_GPU) ||
-                         ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU);
-    // Where llama.cpp allows a backend sampler one row, drafts are worth more than summaries.
+ggml_backend_dev_t logits_device(const Flags &flags) {
+    for (const auto type : {GGML_BACKEND_DEVICE_TYPE_GPU, GGML_BACKEND_DEVICE_TYPE_IGPU}) {
+        if (ggml_backend_dev_t device = ggml_backend_dev_by_type(type); device && flags.gpu_layers)
+            return device;
+    }
+    return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+}
+
+// Says in `reason` how it chose.
+bool wants_summaries(const Flags &flags, size_t n_vocab, std::string &reason) {
+    if (flags.summaries)
+        return *flags.summaries;
     llama_context_params trial{};
-    const bool can_draft = lgk::BackendSampler::allow_rows(trial, max_reduced_rows) > 1;
-    return flags.summaries.value_or(has_gpu && flags.gpu_layers != 0 && can_draft);
+    if (lgk::BackendSampler::allow_rows(trial, max_reduced_rows) == 1) {
+        reason = ": this llama.cpp could not draft with summaries";
+        return false;
+    }
+    ggml_backend_dev_t device = logits_device(flags);
+    const size_t n_rows = std::min(flags.parallel, 8);
+    const lgk::LogitsTimes times =
+        lgk::time_logits(device, lgk::reduction_params(n_vocab, n_rows), flags.threads);
+    char text[200];
+    std::snprintf(text, sizeof text,
+                  ": for %zu rows on %s, summaries take %.0f us and rows %.0f us", n_rows,
+                  ggml_backend_dev_name(device), 1e6 * times.summaries, 1e6 * times.rows);
+    reason = text;
+    return times.summaries_are_faster();
 }
 
 } // namespace
@@ -45,11 +65,15 @@ Decoder::Decoder(const Model &model, const Flags &flags)
                                  ? LLAMA_FLASH_ATTN_TYPE_DISABLED
                                  : flags.flash_attention;
     std::vector<llama_sampler_seq_config> samplers;
-    if (wants_summaries(flags)) {
+    std::string reason;
+    const bool has_summaries = wants_summaries(flags, model.vocab().size(), reason);
+    logits_choice_ = (has_summaries ? "--logits summaries" : "--logits rows") + reason;
+    if (has_summaries) {
         max_rows_ = lgk::BackendSampler::allow_rows(params, max_reduced_rows);
-        const auto sizes = lgk::reduction_params(model.vocab().size(), max_rows_);
+        const size_t n_rows = std::min<size_t>(max_rows_ * n_slots(), params.n_batch);
+        reducer_.emplace(lgk::reduction_params(model.vocab().size(), n_rows));
         for (size_t slot = 0; slot < n_slots(); slot++)
-            samplers.push_back(reducers_.emplace_back(sizes).config(slot));
+            samplers.push_back(samplers_.emplace_back(*reducer_).config(slot));
         params.samplers = samplers.data();
         params.n_samplers = samplers.size();
     }
@@ -60,8 +84,8 @@ Decoder::Decoder(const Model &model, const Flags &flags)
         throw std::runtime_error(flags.model + " does not generate text");
     capacity_ = llama_n_batch(context_.get());
     try {
-        for (lgk::BackendSampler &reducer : reducers_)
-            max_rows_ = reducer.max_rows();
+        for (lgk::BackendSampler &sampler : samplers_)
+            max_rows_ = sampler.max_rows();
     } catch (const lgk::Error &error) {
         throw std::runtime_error(std::string(error.what()) + "; try --logits rows");
     }
@@ -78,17 +102,17 @@ void Decoder::add_draft(size_t slot, const lgk::Sequence &sequence, int32_t last
     add(slot, {last}, 1);
     add(slot, draft, draft.size());
     spans_[slot] = {size() - draft.size() - 1, draft.size() + 1};
-    if (!reducers_.empty())
-        reducers_[slot].prepare(sequence, draft);
+    if (reducer_)
+        samplers_[slot].prepare(sequence, draft);
 }
 
 void Decoder::add_prompt(size_t slot, const lgk::Sequence &sequence, const Tokens &prompt,
                          size_t n_tokens, size_t n_rows) {
     add(slot, {prompt.data() + cached_[slot].size(), n_tokens}, n_rows);
     spans_[slot] = {size() - n_rows, n_rows};
-    if (!reducers_.empty() && n_rows > 0) {
+    if (reducer_ && n_rows > 0) {
         const size_t next = cached_[slot].size() - n_rows + 1;
-        reducers_[slot].prepare_prompt(sequence, {prompt.data() + next, prompt.size() - next},
+        samplers_[slot].prepare_prompt(sequence, {prompt.data() + next, prompt.size() - next},
                                        n_rows);
     }
 }
@@ -121,8 +145,8 @@ void Decoder::decode() {
 
 lgk_rows Decoder::rows(size_t slot) {
     const auto [first, n_rows] = spans_[slot];
-    if (!reducers_.empty() && n_rows > 0)
-        return reducers_[slot].rows(context_.get());
+    if (reducer_ && n_rows > 0)
+        return samplers_[slot].rows(context_.get());
     rows_.clear();
     for (size_t i = first; i < first + n_rows; i++)
         rows_.push_back(llama_get_logits_ith(context_.get(), i));
@@ -130,18 +154,14 @@ lgk_rows Decoder::rows(size_t slot) {
 }
 
 void Decoder::log_traffic() {
-    uint64_t n_rows = 0, n_fetched = 0, n_bytes = 0;
-    for (lgk::BackendSampler &reducer : reducers_) {
-        const lgk_ggml_reduction_stats stats = reducer.stats();
-        n_rows += stats.n_rows;
-        n_fetched += stats.n_fetched;
-        n_bytes += stats.n_summary_bytes + stats.n_fetched_bytes;
-    }
-    if (!reducers_.empty())
-        std::fprintf(stderr,
-                     "%" PRIu64 " rows reduced in %s memory, %" PRIu64 " fetched whole, %" PRIu64
-                     " bytes moved\n",
-                     n_rows, reducers_[0].is_on_host() ? "host" : "device", n_fetched, n_bytes);
+    if (!reducer_)
+        return;
+    const lgk_ggml_reduction_stats stats = reducer_->stats();
+    std::fprintf(stderr,
+                 "%" PRIu64 " rows reduced in %s memory, %" PRIu64 " fetched whole, %" PRIu64
+                 " bytes moved\n",
+                 stats.n_rows, reducer_->is_on_host() ? "host" : "device", stats.n_fetched,
+                 stats.n_summary_bytes + stats.n_fetched_bytes);
 }
 
 size_t Decoder::reusable(const Tokens &held, lgk::Span<int32_t> wanted) const {

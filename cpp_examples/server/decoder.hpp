@@ -40,6 +40,8 @@ public:
     void decode();
     // A slot's rows, whole or as summaries. They stay until the next call of this or of `decode`.
     lgk_rows rows(size_t slot);
+    // Whether it reads summaries or rows, and why.
+    const std::string &logits_choice() const { return logits_choice_; }
     // Says how much of the logits has crossed from their device, if they are reduced there.
     void log_traffic();
 
@@ -62,8 +64,10 @@ private:
     llama_memory_t memory() const { return llama_get_memory(context_.get()); }
 
     const Model &model_;
-    // One for each slot, or none. The context uses them until it is freed.
-    std::deque<lgk::BackendSampler> reducers_;
+    // With summaries, each slot has a sampler. The context uses them until it is freed.
+    std::optional<lgk::BatchReducer> reducer_;
+    std::deque<lgk::BackendSampler> samplers_;
+    std::string logits_choice_;
     llama_context_ptr context_;
     size_t context_size_, capacity_, max_rows_ = SIZE_MAX;
     bool can_roll_back_;

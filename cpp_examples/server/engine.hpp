@@ -15,6 +15,7 @@ public:
     void run();
 
     const Service &service() const { return service_; }
+    const Decoder &decoder() const { return decoder_; }
     size_t n_busy_slots() const { return n_running_; }
 
     // These two are for any thread. This one throws 503 if the queue is full.

@@ -29,7 +29,7 @@ const char *const usage = R"(usage: server --model FILE [FLAG...]
   -t,   --threads N           default: the CPU's, up to 8
   -ngl, --n-gpu-layers N      default: all
         --logits MODE         summaries: reduce rows on their device; rows: read them whole;
-                              auto (default): summaries on a GPU
+                              auto (default): whichever is faster when the server starts
         --draft STRATEGY      adaptive (default), lookup, prompt-lookup, weighted, fuzzy, hybrid
                               or off
   -ctk, --cache-type-k TYPE   f16, f32, bf16, q8_0 or q4_0 (default: f32 for F32 weights, else f16)

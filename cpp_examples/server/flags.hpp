@@ -20,7 +20,7 @@ struct Flags {
     std::optional<int> context_size;
     int threads = 0;
     int gpu_layers = -1;
-    // Whether rows are reduced where they lie. By default they are on a GPU.
+    // Whether rows are reduced where they lie. By default, if that is faster.
     std::optional<bool> summaries;
     lgk_draft_strategy draft = LGK_DRAFT_ADAPTIVE;
     std::optional<ggml_type> cache_type_k, cache_type_v;

@@ -45,6 +45,7 @@ void serve(const Flags &flags) {
                   ? "--single-user: all clients share the prompt cache and the draft memory"
                   : "requests reuse prompts and drafts only under one API key or cache_salt; "
                     "--single-user lets all of them");
+    std::puts(engine.decoder().logits_choice().c_str());
     std::fflush(stdout);
     // There are spare connections, so that /health and refusals are quick when the queue is full.
     const size_t max_connections = flags.parallel + flags.max_queue + 256;

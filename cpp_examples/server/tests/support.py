@@ -76,7 +76,7 @@ class Server:
         command += ["--ctx-size", "512", "--model", model or os.environ["LOGITKIT_MODEL"], *flags]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self.log, text=True)
         with self.process.stdout as output:
-            line, self.greeting = output.readline(), output.readline()
+            line, self.greeting, self.logits = (output.readline() for _ in range(3))
         assert line.startswith("listening on "), self.errors()
         self.url = line.split()[-1]
         self.port = int(self.url.rsplit(":", 1)[1])

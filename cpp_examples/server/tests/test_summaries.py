@@ -28,11 +28,10 @@ def replies(server):
 class Summaries(support.ServerTest):
     is_exact = True
     flags = ("--draft", "lookup", "--parallel", "2", "--n-gpu-layers", "0", "--logits", "rows")
-    reducing = ("--logits", "summaries")
     memory, tolerance = "host", 1e-4
 
     def test_replies_equal_those_from_whole_rows(self):
-        flags = [*self.flags, *self.reducing]
+        flags = [*self.flags, "--logits", "summaries"]
         with Server(*flags, model=os.environ["LOGITKIT_MODEL_F32"]) as server:
             ours = replies(server)
         log = re.search(r"(\d+) rows reduced in (\w+) memory, (\d+) fetched", server.last_words)
@@ -46,3 +45,14 @@ class Summaries(support.ServerTest):
         self.assertEqual(banned["top_logprobs"][0]["id"], PARIS)
         self.assertNotEqual(banned["id"], PARIS)
         self.assertTrue(biased["id"] == 40000 and biased["logprob"] < -10)
+
+    def test_auto_keeps_the_faster_and_says_which(self):
+        with Server(*self.flags, "--logits", "auto") as server:
+            self.assertEqual(server.complete()["content"], " Paris")
+        pattern = r"--logits (\w+): for 2 rows on (\w+), summaries take (\w+) us and rows (\d+) us"
+        choice, device, summaries, rows = re.match(pattern, server.logits).groups()
+        if device == "CPU" and self.memory == "device":
+            support.skip("ggml has no device; `./run test gpu` provides one")
+        self.assertEqual(device == "CPU", self.memory == "host")
+        self.assertEqual(choice, "summaries" if float(summaries) < float(rows) else "rows")
+        self.assertEqual("rows reduced" in server.last_words, choice == "summaries")
