@@ -19,8 +19,14 @@ if(TARGET logitkit::ggml)
     model_test(gpu_trie)
     model_test(gpu_batch F32)
     model_test(gpu_model F32)
-    # One round of two rows, to show that it runs and that the sides agree.
-    model_test(bench_gpu F32 1 2)
+
+    # One round of two rows, to show that the sides agree. A real model takes minutes on lavapipe.
+    example(make_model ../../tools/kit/make_model.cpp logitkit::ggml on_llama)
+    add_dependencies(bench_gpu make_model)
+    add_test(NAME make_model COMMAND make_model made-up.gguf)
+    add_test(NAME bench_gpu COMMAND bench_gpu made-up.gguf 1 2)
+    set_tests_properties(make_model PROPERTIES FIXTURES_SETUP made_up_model)
+    set_tests_properties(bench_gpu PROPERTIES FIXTURES_REQUIRED made_up_model)
 else()
     foreach(name ${programs})
         skipped_test(${name} "llama.cpp in CMAKE_PREFIX_PATH")
