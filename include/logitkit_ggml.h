@@ -120,7 +120,7 @@ lgk_status lgk_ggml_reduction_keep(const lgk_ggml_reduction *reduction,
 
 // Once the graphs that kept them have finished, reduces the first `n_rows` in one graph on
 // `backend`, as they were last requested, and waits for it. Its workspace on the device grows with
-// the most rows that it has had.
+// the most rows that it has had. Rows that are too many for the device take several graphs.
 lgk_status lgk_ggml_reduction_run(lgk_ggml_reduction *reduction,
                                   ggml_backend_t backend,
                                   size_t n_rows);

@@ -215,6 +215,46 @@ void with_fast_math() {
     undefined_result.reset();
 }
 
+// With so many ranks, lavapipe's tensors hold 12 of these rows, so there it takes two graphs.
+void rows_are_kept_and_then_reduced(Device &device) {
+    constexpr size_t n_vocab = 160001, n_rows = 15;
+    const std::vector<float> values = natural_rows(n_vocab, n_rows);
+    lgk_ggml_reduction_params params = lgk::reduction_params(n_vocab, n_rows);
+    params.n_ranked = 16;
+    lgk::Reduction reduction(device.buffer_type(), params);
+    ggml_context *context = device.new_context();
+    ggml_tensor *logits = device.upload(values, n_vocab);
+    ggml_tensor *places = ggml_new_tensor_1d(context, GGML_TYPE_I32, n_rows);
+    ggml_set_input(places);
+    ggml_cgraph *graph = device.plan(context, reduction.keep(context, logits, places));
+    std::vector<int32_t> backwards;
+    for (size_t row = 0; row < n_rows; row++) {
+        backwards.push_back(n_rows - 1 - row);
+        reduction.request(backwards[row], {int32_t(row)});
+    }
+    ggml_backend_tensor_set(places, backwards.data(), 0, ggml_nbytes(places));
+    device.run(graph);
+    reduction.run(device.backend(), n_rows);
+    const lgk_rows summaries = reduction.read(n_rows);
+    lgk::Logprobs found, expected;
+    for (size_t row = 0; row < n_rows; row++) {
+        found.record(lgk::slice(summaries, backwards[row], 1), {int32_t(row)}, lgk::top(20));
+        expected.record(lgk::rows(&values[row * n_vocab], n_vocab), {int32_t(row)}, lgk::top(20));
+    }
+    expect_same(found, expected);
+    EXPECT(reduction.stats().n_fetched <= 1);
+
+    const auto refuses = [&](const char *cause, auto call) {
+        EXPECT_THROWS(call(), LGK_INVALID_ARGUMENT, cause);
+    };
+    refuses("places is NULL", [&] { reduction.keep(context, logits, nullptr); });
+    refuses("15 adjacent i32", [&] { reduction.keep(context, logits, logits); });
+    refuses("15 adjacent i32",
+            [&] { reduction.keep(context, logits, ggml_view_1d(context, places, 14, 0)); });
+    refuses("backend is NULL", [&] { reduction.run(nullptr, 1); });
+    refuses("not within", [&] { reduction.run(device.backend(), n_rows + 1); });
+}
+
 void shards_merge(Device &device) {
     constexpr size_t n_vocab = 5000, sizes[] = {3000, 2000};
     std::vector<float> values = natural_rows(n_vocab, 1);
@@ -287,6 +327,7 @@ int main() {
         lists_and_ranks(device, 65537, 128, 16);
         lists_and_ranks(device, 8192, 1, 1);
         lists_and_ranks(device, 9001, 1024, 2);
+        rows_are_kept_and_then_reduced(device);
         shards_merge(device);
         misuse(device);
     });

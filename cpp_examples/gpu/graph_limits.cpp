@@ -220,7 +220,9 @@ void summaries_past_the_limits(Device &device) {
     params.n_ranked = 16;
     lgk::Reduction ranking(device.buffer_type(), params);
     EXPECT_THROWS(build(ranking, 512), LGK_UNSUPPORTED, "32-bit indices");
-    EXPECT_THROWS(run(device, ranking, 512), LGK_UNSUPPORTED, "32-bit indices");
+    computed.clear();
+    ranking.run(device.backend(), 512);
+    EXPECT(computed.size() == 2);
     build(ranking, 511);
     run(device, ranking, 511);
 }

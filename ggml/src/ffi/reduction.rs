@@ -138,7 +138,7 @@ pub unsafe extern "C" fn lgk_ggml_reduction_keep(
 
 /// Once the graphs that kept them have finished, reduces the first `n_rows` in one graph on
 /// `backend`, as they were last requested, and waits for it. Its workspace on the device grows with
-/// the most rows that it has had.
+/// the most rows that it has had. Rows that are too many for the device take several graphs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn lgk_ggml_reduction_run(
     reduction: *mut lgk_ggml_reduction,
