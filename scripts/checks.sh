@@ -5,7 +5,7 @@
 sources() {
     local pattern names=()
     for pattern in "$@"; do names+=(-o -name "$pattern"); done
-    find benches cpp_examples include tests -type f ! -name logitkit.h ! -name logitkit_ggml.h \
+    find benches cpp_examples include tests tools -type f ! -name logitkit.h ! -name logitkit_ggml.h \
         \( "${names[@]:1}" \)
 }
 
@@ -25,8 +25,8 @@ lint() {
             --out-dir "$build/lint" -D warnings "$file"
     done
     RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --features ggml
-    sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format --dry-run -Werror
-    shellcheck -x run .ci/run scripts/*
+    sources '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' | xargs clang-format --dry-run -Werror
+    shellcheck -x run .ci/run scripts/* tools/kit/run
     "$venv/bin/ruff" check --quiet --no-cache .
     "$venv/bin/ruff" format --quiet --no-cache --check .
     "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
@@ -74,6 +74,7 @@ test_everything() {
     cargo test --quiet --locked -p logitkit -p logitkit-fuzz --features logitkit/ggml
     test_sanitized
     test_older_llama
+    test_kit
     finish_background "${!background_jobs[@]}"
     say "all tests passed"
 }
