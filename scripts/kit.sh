@@ -79,8 +79,8 @@ test_kit() (
     pack_kit "$kit"
     (($(du -sk --apparent-size "$kit" | cut -f1) <= 50 * 1024)) || fail "the kit is over 50 MiB"
     "$kit/run" --cpu --rounds 1 >"$kit/times"
-    (($(grep -cE '^(logits|step)_(1|8|32|128)_vs_copy_and_(sort|scan)( \S+){3}$' "$kit/times") == 16)) ||
-        fail "the kit did not print every time: see $kit/times"
+    line='^(logits|step)_(1|8|32|128)_vs_copy_and_(sort|scan)( \S+){3}$'
+    (($(grep -cE "$line" "$kit/times") == 16)) || fail "the kit left out a time: see $kit/times"
 
     work=$kit/build
     refused "something other than a kit" ./run cuda pack "$kit/llama"
