@@ -41,15 +41,16 @@ pack_kit() (
     say "packing the kit"
     packed=$(mktemp -d)
     trap 'rm -rf "$packed"' EXIT
-    cp -rp tools/kit/. "$packed"
-    cp -p tools/llama/without-amx.cmake "$packed/llama"
-    cp -rp --parents cpp_examples/gpu cpp_examples/support/{baseline,model}.hpp \
+    cp -r tools/kit/. "$packed"
+    cp tools/llama/without-amx.cmake "$packed/llama"
+    cp -r --parents cpp_examples/gpu cpp_examples/support/{baseline,model}.hpp \
         cpp_examples/tests/expect.h{,pp} benches/peers/top_k.cpp "$packed"
     rm "$packed"/cpp_examples/gpu/{CMakeLists.txt,gpu_model.cpp,patch_logits.cpp}
     pack_llama "$packed/llama/source.tar.gz"
     pack_logitkit "$packed"
     mkdir -p "$1"
-    cp -a --remove-destination "$packed"/* "$1"
+    # With new times, since an earlier kit may have been built after these files last changed.
+    cp -RP --remove-destination "$packed"/* "$1"
 )
 
 # cuda pack DIR, or cuda [OPTION...]
