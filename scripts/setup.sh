@@ -66,7 +66,7 @@ need_model() {
     "$venv/bin/python" tools/model/convert.py "$1" "$cache/smollm2" "$model"
 }
 
-# need_llama cpu|vulkan|cuda sets and exports $LLAMA_PREFIX, unless that is set.
+# need_llama cpu|vulkan sets and exports $LLAMA_PREFIX, unless that is set.
 need_llama() {
     [[ -z ${LLAMA_PREFIX:-} ]] || return 0
     need_packages libclang-dev
