@@ -6,10 +6,9 @@
 # pack_llama ARCHIVE takes what the libraries need for the CPU and CUDA. Its bytes do not vary.
 pack_llama() {
     local source
-    source=$(cargo metadata --quiet --locked --format-version 1 \
-        --manifest-path tools/llama/Cargo.toml | grep -o '[^"]*/llama-cpp-sys-2-[^"/]*/Cargo.toml')
+    source=$(llama_source)
     (
-        cd "${source%/*}/llama.cpp" || exit
+        cd "$source" || exit
         tar --create --sort=name --mtime=2020-01-01Z --owner=0 --group=0 --numeric-owner \
             --exclude=vendor/cpp-httplib CMakeLists.txt LICENSE cmake include src vendor \
             ggml/{CMakeLists.txt,cmake,include} ggml/src/{*.*,ggml-cpu,ggml-cuda}

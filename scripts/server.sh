@@ -10,13 +10,12 @@ need_server_libraries() {
     key=$(cat tools/llama/Cargo.lock tools/llama/common/CMakeLists.txt | cksum | cut -d' ' -f1)
     export llama_common_DIR=$cache/llama-common-$key
     [[ -d $llama_common_DIR ]] || say "building llama.cpp's chat templates, once; it takes a few minutes"
-    source=$(cargo metadata --quiet --locked --format-version 1 \
-        --manifest-path tools/llama/Cargo.toml | grep -o '[^"]*/llama-cpp-sys-2-[^"/]*/Cargo.toml')
+    source=$(llama_source)
     # A build folder belongs to one source folder, and checkouts share the cache.
     mkdir -p "$llama_common_DIR"
     cp -p tools/llama/common/CMakeLists.txt "$llama_common_DIR"
     cmake -S "$llama_common_DIR" -B "$llama_common_DIR" --log-level=WARNING \
-        -DLLAMA_SOURCE="${source%/*}/llama.cpp" >&2
+        -DLLAMA_SOURCE="$source" >&2
     cmake --build "$llama_common_DIR" --parallel "$(getconf _NPROCESSORS_ONLN)" >&2
 }
 

@@ -83,6 +83,14 @@ need_llama() {
     export LLAMA_PREFIX
 }
 
+# Prints the folder of the bundled llama.cpp's source, which cargo fetches if need be.
+llama_source() {
+    local manifest
+    manifest=$(cargo metadata --quiet --locked --format-version 1 \
+        --manifest-path tools/llama/Cargo.toml | grep -o '[^"]*/llama-cpp-sys-2-[^"/]*/Cargo.toml') &&
+        echo "${manifest%/*}/llama.cpp"
+}
+
 # build_examples [TARGET] builds cpp_examples in $build, and sets $model.
 build_examples() {
     need_cargo
