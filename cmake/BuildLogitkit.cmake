@@ -48,13 +48,11 @@ function(logitkit_library_names name)
     endif()
 endfunction()
 
-# Sets `cargo_build` to the command, and `cargo_output` to the folder that it writes to.
-function(logitkit_cargo_command)
-    set(verb build)
-    if(WIN32)
-        set(verb rustc --lib --crate-type staticlib)
-    endif()
-    set(command "${CARGO}" ${verb} --release --locked --target-dir "${LOGITKIT_TARGET_DIR}")
+# Sets `cargo_build` to the command, and `cargo_output` to the folder that it writes to. The crate
+# types are named, because cargo does no LTO for a crate that is also an rlib.
+function(logitkit_cargo_command crate_types)
+    set(command "${CARGO}" rustc --lib --crate-type ${crate_types} --release --locked
+        --target-dir "${LOGITKIT_TARGET_DIR}")
     set(output "${LOGITKIT_TARGET_DIR}/release")
     if(LOGITKIT_RUST_TARGET)
         list(APPEND command --target "${LOGITKIT_RUST_TARGET}"
@@ -82,7 +80,7 @@ endfunction()
 
 function(logitkit_add_targets)
     logitkit_library_names(logitkit)
-    logitkit_cargo_command()
+    logitkit_cargo_command(cdylib,staticlib)
     set(shared "${cargo_output}/${shared_name}")
     set(cargo_archive "${cargo_output}/liblogitkit.a")
     set(static "${CMAKE_CURRENT_BINARY_DIR}/liblogitkit.a")
@@ -112,7 +110,7 @@ endfunction()
 
 # Windows has no partial linking, so this is cargo's archive as it is.
 function(logitkit_add_windows_target)
-    logitkit_cargo_command()
+    logitkit_cargo_command(staticlib)
     set(static "${cargo_output}/logitkit.lib")
     if(LOGITKIT_RUST_TARGET MATCHES "-gnu")
         set(static "${cargo_output}/liblogitkit.a")

@@ -47,7 +47,7 @@ function(logitkit_add_ggml)
     endif()
     logitkit_find_ggml()
     logitkit_library_names(logitkit_ggml)
-    logitkit_cargo_command()
+    logitkit_cargo_command(cdylib)
     # It is copied out, because build folders with different ggmls share cargo's.
     set(shared "${CMAKE_CURRENT_BINARY_DIR}/${soname}")
 
