@@ -15,6 +15,7 @@
 
 mod error;
 mod memory;
+mod sort;
 mod token;
 
 #[allow(unsafe_code)]

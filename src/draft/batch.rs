@@ -6,6 +6,7 @@ use super::proposal::Draft;
 use crate::error::check_limit;
 use crate::memory::TryGrow;
 use crate::os::with_scratch;
+use crate::sort::SortCompactly;
 use crate::{DraftStrategy, MAX_DRAFT, MAX_ROWS, Pool, Result, TokenId};
 
 /// Waking a thread takes about as long as predicting this many tokens.
@@ -138,11 +139,11 @@ fn share_rows(
         }
     }
     // Chances fall along a draft, so the best offers are the start of each.
-    offers.sort_unstable_by(|a, b| b.chance.total_cmp(&a.chance).then(a.job.cmp(&b.job)));
+    offers.sort_compactly_by(|a, b| b.chance.total_cmp(&a.chance).then(a.job.cmp(&b.job)));
     let chances = offers.iter().map(|offer| offer.chance);
     let (n_taken, time) = best_extra_rows(&curve.shape(), n_rows, rate, chances);
     offers.truncate(n_taken);
-    offers.sort_unstable_by_key(|offer| offer.job);
+    offers.sort_compactly_by(|a, b| a.job.cmp(&b.job));
     for (job, index) in jobs.iter_mut().zip(0..).filter(|(job, _)| is_sharing(job)) {
         let before = |index| offers.partition_point(|offer| offer.job < index);
         job.drafter.settle(before(index + 1) - before(index), time);

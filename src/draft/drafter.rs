@@ -11,6 +11,7 @@ use super::stats::{DraftStats, Tally};
 use super::strategies::{Adaptive, draft_fixed};
 use crate::error::{check_limit, ensure};
 use crate::memory::{TryGrow, try_to_vec};
+use crate::sort::SortCompactly;
 use crate::{MAX_SEQUENCE, MAX_VOCAB, MEDIA_TOKEN, Result, TokenId};
 
 /// The tokens of the prompt that are shared with an output, so that its start can be found too.
@@ -56,7 +57,7 @@ impl Drafter {
     /// Checks the settings. An error names the field and its range.
     pub fn new(mut params: DraftParams) -> Result<Self> {
         params.check()?;
-        params.excluded.sort_unstable();
+        params.excluded.sort_compactly();
         let is_adaptive = params.strategy == DraftStrategy::Adaptive;
         let mut draft = Vec::new();
         draft.try_reset(params.max_draft)?;
@@ -290,7 +291,7 @@ impl Drafter {
         for ids in excluded {
             self.params.excluded.try_extend(ids)?;
         }
-        self.params.excluded.sort_unstable();
+        self.params.excluded.sort_compactly();
         self.params.excluded.dedup();
         self.n_vocab = n_vocab;
         Ok(())

@@ -1,6 +1,7 @@
 //! Bad words in order of what they follow, so that a step searches them and does not read them all.
 
 use crate::memory::TryGrow;
+use crate::sort::SortCompactly;
 use crate::{BadWords, Result, TokenId};
 
 /// Where a word's last token is in its list, and how many come before it.
@@ -36,7 +37,7 @@ impl BadWordIndex {
             });
             before_a.cmp(before_b).then(last_a.cmp(&last_b))
         };
-        words.sort_unstable_by(compare);
+        words.sort_compactly_by(compare);
         words.dedup_by(|a, b| compare(a, b).is_eq());
         Ok(Self(words))
     }

@@ -9,6 +9,7 @@ use super::{Pool, Rows, Scale, Scanner};
 use crate::error::{ensure, invalid};
 use crate::memory::TryGrow;
 use crate::os::with_scratch;
+use crate::sort::SortCompactly;
 use crate::{Error, Result};
 
 /// A row of a batch that failed, and whose output was left as it was.
@@ -65,7 +66,7 @@ pub(crate) fn for_each_row(
         if failures.is_empty() {
             return Ok(Vec::new());
         }
-        failures.sort_unstable_by_key(|failure| failure.row);
+        failures.sort_compactly_by(|a, b| a.row.cmp(&b.row));
         Ok(std::mem::take(failures))
     })
 }

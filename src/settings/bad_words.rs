@@ -4,6 +4,7 @@ use super::lists::{MAX_STRING_BYTES, check_ids};
 use crate::error::{check_limit, ensure};
 use crate::memory::{TryGrow, try_to_vec, try_write};
 use crate::simd::MASKED;
+use crate::sort::SortCompactly;
 use crate::token::check_vocab_size;
 use crate::{MAX_VOCAB, Result, TokenId};
 
@@ -51,7 +52,7 @@ impl BadWords {
         let mut banned = Vec::new();
         self.completions(output)
             .try_for_each(|id| banned.try_push(id))?;
-        banned.sort_unstable();
+        banned.sort_compactly();
         banned.dedup();
         Ok(banned)
     }

@@ -4,6 +4,7 @@ use super::choices::{Mirostat, Schedule, Stage};
 use super::lists::check_ids;
 use super::params::SamplerParams;
 use crate::memory::TryGrow;
+use crate::sort::SortCompactly;
 use crate::{Result, TokenId, Vocab};
 
 /// It never changes, and so is shared by clones.
@@ -28,12 +29,12 @@ impl Settings {
         }
         params.bias.check_ids(n_vocab)?;
         params.bad_words.check_ids(n_vocab)?;
-        params.shown_special.sort_unstable();
+        params.shown_special.sort_compactly();
         drop_repeats(&mut params.logprob_ids, n_vocab)?;
         let mut stop_ids = Vec::new();
         stop_ids.try_reset(params.stop_ids.len())?;
         stop_ids.extend(params.stop_ids.iter().copied().zip(0..));
-        stop_ids.sort_unstable();
+        stop_ids.sort_compactly();
         stop_ids.dedup_by_key(|stop| stop.0);
         Ok(Self {
             stages: stages_of(&params)?,

@@ -6,6 +6,7 @@ use super::{NodeId, Trie};
 use crate::Result;
 use crate::error::failure;
 use crate::memory::TryGrow;
+use crate::sort::SortCompactly;
 
 impl Trie {
     /// The number of ones in [`reachability`](Self::reachability). It is below 2^31.
@@ -32,7 +33,7 @@ impl Trie {
                 tree.upwards(tree.parent_of(leaf))
                     .map(|place| tree.at(place).node),
             );
-            columns[start..].sort_unstable();
+            columns[start..].sort_compactly();
             row_starts.push(columns.len() as u32);
         }
         let shape = (self.n_tokens(), self.n_nodes());

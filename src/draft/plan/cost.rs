@@ -11,6 +11,7 @@ use triomphe::Arc;
 
 use crate::error::ensure;
 use crate::memory::try_arc;
+use crate::sort::SortCompactly;
 use crate::{MAX_ROWS, Result};
 
 /// Up to here each number of rows is measured apart: CPU kernels have their favourites.
@@ -185,7 +186,7 @@ impl Recent {
 
     /// Of two, the lower: noise only ever adds time.
     fn median(mut self) -> Option<f64> {
-        self.values[..self.len].sort_unstable_by(f64::total_cmp);
+        self.values[..self.len].sort_compactly_by(f64::total_cmp);
         Some(self.values[self.len.checked_sub(1)? / 2])
     }
 }
