@@ -35,6 +35,12 @@ bench() {
         printf 'Times are in microseconds.\nNAME OURS PEER RATIO\n'
         "$build/benches/bench_constraint" "$model"
         ;;
+    loop)
+        build_tests bench_loop
+        "$build/benches/make_model" "$build/made-up.gguf"
+        printf 'Times are in microseconds.\nNAME OURS PEER RATIO\n'
+        "$build/benches/bench_loop" "$model" "$build/made-up.gguf"
+        ;;
     host) bench_host ;;
     server) bench_server ;;
     *) fail "there is no benchmark named '$1'" ;;
