@@ -6,6 +6,7 @@
 #include "logitkit.hpp"
 #include "logitkit/llama_chain.hpp"
 #include "logitkit/llama_grammar.hpp"
+#include "logitkit/llama_rollback.hpp"
 
 #ifdef LOGITKIT_GGML
 #include "logitkit/llama_backend.hpp"
@@ -93,8 +94,8 @@ inline llama_token sample(Sampler &sampler, llama_context *context, int32_t inde
 }
 
 // Verifies a draft that was decoded after the sequence's last token, which is the batch's token
-// `index`. Each of them needs its logits. Then drop the KV cells from `n_context - 1` on, and
-// decode `last_token` next.
+// `index`. Each of them needs its logits. Then `go_back` to `n_context - 1` tokens, and decode
+// `last_token` next.
 inline lgk_step step(Sequence &sequence, Span<llama_token> draft, llama_context *context,
                      int32_t index, Span<const uint32_t *> masks = {}, size_t n_mask_words = 0) {
     if (index < 0 && static_cast<size_t>(-static_cast<int64_t>(index)) <= draft.size())

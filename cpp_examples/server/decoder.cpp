@@ -54,6 +54,7 @@ Decoder::Decoder(const Model &model, const Flags &flags)
     params.n_batch = params.n_ubatch = 512;
     params.n_ctx = std::max<size_t>(context_size_ * n_slots(), params.n_batch);
     params.n_seq_max = n_slots();
+    lgk::allow_drafts(params, flags.draft == LGK_DRAFT_OFF ? 0 : flags.max_rollback);
     params.n_threads = params.n_threads_batch = flags.threads;
     // Any step in f16 makes rounding depend on the batch a thousand times more, and llama.cpp's
     // flash attention has such steps.
@@ -79,7 +80,9 @@ Decoder::Decoder(const Model &model, const Flags &flags)
     }
     context_.reset(llama_init_from_model(model.get(), params));
     if (!context_)
-        throw std::runtime_error("cannot make a context; try a lower --ctx-size or --parallel");
+        throw std::runtime_error(
+            std::string("cannot make a context; try a lower --ctx-size or --parallel") +
+            (has_recurrent_state() ? ", or --max-rollback" : ""));
     if (!memory())
         throw std::runtime_error(flags.model + " does not generate text");
     capacity_ = llama_n_batch(context_.get());
@@ -90,10 +93,9 @@ Decoder::Decoder(const Model &model, const Flags &flags)
         throw std::runtime_error(std::string(error.what()) + "; try --logits rows");
     }
 
-    // Trying is the only way to know. It also warms the model up.
+    // The first decode is slow, so no request is to have it.
     add(0, {0, 0}, 1);
     decode();
-    can_roll_back_ = llama_memory_seq_rm(memory(), 0, 1, -1);
     reset();
 }
 
@@ -167,7 +169,7 @@ void Decoder::log_traffic() {
 size_t Decoder::reusable(const Tokens &held, lgk::Span<int32_t> wanted) const {
     const size_t n_same =
         std::mismatch(held.begin(), held.end(), wanted.begin(), wanted.end()).first - held.begin();
-    const bool is_whole = keeps_every_token() || (can_roll_back_ && held.size() < window());
+    const bool is_whole = !has_recurrent_state() && (window() == 0 || held.size() < window());
     return is_whole || n_same == held.size() ? n_same : 0;
 }
 
@@ -199,14 +201,9 @@ void Decoder::keep(size_t slot, size_t n_tokens) {
 }
 
 void Decoder::go_back(size_t slot, size_t n_tokens, size_t n_drafted) {
-    const size_t n_cached = cached_[slot].size();
-    if (n_tokens >= n_cached)
-        return;
-    const auto has_its_window = [&] {
-        const size_t first = llama_memory_seq_pos_min(memory(), slot);
-        return n_tokens + n_drafted >= n_cached || first == 0 || first + window() <= n_tokens;
-    };
-    keep(slot, keeps_every_token() || (can_roll_back_ && has_its_window()) ? n_tokens : 0);
+    if (n_tokens < cached_[slot].size())
+        cached_[slot].resize(lgk::go_back(context_.get(), slot, n_tokens, n_drafted) ? n_tokens
+                                                                                     : 0);
 }
 
 void Decoder::reset() {

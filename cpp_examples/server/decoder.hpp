@@ -20,10 +20,12 @@ public:
 
     size_t n_slots() const { return cached_.size(); }
     size_t context_size() const { return context_size_; }
-    // Recurrent models cannot forget their last tokens, so a rejected draft would stay in them.
-    bool can_roll_back() const { return can_roll_back_; }
-    // A sliding window also forgets, so it can go back only as far as a draft reaches.
-    bool keeps_every_token() const { return can_roll_back_ && window() == 0; }
+    // The longest that can be taken back, which may be 0.
+    size_t max_draft() const { return lgk::max_draft(context_.get()); }
+    // If so, a batch with a draft must give each of its slots equally many tokens.
+    bool has_recurrent_state() const { return lgk::has_recurrent_state(model_.get()); }
+    // The others can go back only as far as the last draft reaches.
+    bool keeps_every_token() const { return !has_recurrent_state() && window() == 0; }
 
     // How many more tokens the batch takes.
     size_t room() const { return capacity_ - tokens_.size(); }
@@ -73,7 +75,6 @@ private:
     std::string logits_choice_;
     llama_context_ptr context_;
     size_t context_size_, capacity_, max_rows_ = SIZE_MAX;
-    bool can_roll_back_;
     std::vector<Tokens> cached_;
 
     Tokens tokens_;

@@ -30,7 +30,7 @@ void on_behalf_of(Job &job, Work work) {
 
 Engine::Engine(const Model &model, const Flags &flags)
     : decoder_(model, flags), trie_(model.vocab()),
-      scopes_(flags.draft == LGK_DRAFT_ADAPTIVE && decoder_.can_roll_back()),
+      scopes_(flags.draft == LGK_DRAFT_ADAPTIVE && decoder_.max_draft() > 0),
       service_{model,
                model.chat_template(),
                model.grammars(),
@@ -39,8 +39,8 @@ Engine::Engine(const Model &model, const Flags &flags)
                decoder_.context_size(),
                lgk::draft_params(flags.draft)},
       max_jobs_(flags.parallel + flags.max_queue) {
-    if (flags.draft != LGK_DRAFT_OFF && !decoder_.can_roll_back()) {
-        std::fputs("this model's KV cache cannot be rolled back, so drafting is off\n", stderr);
+    if (flags.draft != LGK_DRAFT_OFF && decoder_.max_draft() == 0) {
+        std::fputs("this model's state cannot be rolled back, so drafting is off\n", stderr);
         service_.draft = lgk::draft_params(LGK_DRAFT_OFF);
     } else if (flags.draft == LGK_DRAFT_ADAPTIVE) {
         service_.draft.cost_curve = curve_.get();
@@ -224,24 +224,35 @@ size_t Engine::checkpoint(const Choice &choice) const {
 
 void Engine::step() {
     const auto start = std::chrono::steady_clock::now();
-    parts_.clear();
-    add_drafts();
-    const size_t n_rows = decoder_.size();
-    add_lost_contexts();
-    add_prompts();
-    if (decoder_.size() == 0)
+    // There is one, but a recurrent state needs another for each length of draft.
+    std::map<size_t, std::list<Part>> batches{{0, {}}};
+    size_t n_rows = 0, n_tokens = 0;
+    for (Part &part : make_drafts()) {
+        n_rows += part.draft.size() + 1;
+        batches[decoder_.has_recurrent_state() ? part.draft.size() : 0].push_back(std::move(part));
+    }
+    for (auto &[n_drafted, parts] : batches) {
+        for (const auto &[choice, draft] : parts)
+            decoder_.add_draft(choice.slot(), choice.sequence(), choice.last_token(), draft);
+        if (n_drafted == 0) {
+            add_lost_contexts();
+            add_prompts(parts);
+        }
+        n_tokens += decoder_.size();
+        if (decoder_.size() > 0)
+            decoder_.decode();
+        for (const Part &part : parts)
+            on_behalf_of(part.choice.job(), [&] { read_rows(part); });
+    }
+    if (n_tokens == 0)
         return;
-    const bool has_prompt = decoder_.size() > n_rows;
-    decoder_.decode();
-    for (const Part &part : parts_)
-        on_behalf_of(part.choice.job(), [&] { read_rows(part); });
     last_step_time_ = std::chrono::steady_clock::now() - start;
-    if (!has_prompt)
+    if (n_tokens == n_rows)
         curve_.report(n_rows, last_step_time_);
 }
 
 // Each scope shares out rows by itself, or a draft's length would tell of the others' text.
-void Engine::add_drafts() {
+std::list<Engine::Part> Engine::make_drafts() {
     std::map<const Scope *, std::vector<Choice *>> scopes;
     size_t n_generating = 0, n_prompt_tokens = 0;
     for (Choice &choice : running_) {
@@ -255,21 +266,22 @@ void Engine::add_drafts() {
     }
     // Half of the batch is left for prompts.
     const size_t half = decoder_.room() / 2;
+    std::list<Part> parts;
     for (const auto &[scope, choices] : scopes) {
         std::vector<lgk_sequence *> sequences;
         for (Choice *choice : choices)
             sequences.push_back(choice->sequence().get());
-        const size_t max_rows = std::min(half / n_generating, decoder_.max_rows());
+        const size_t max_rows =
+            std::min({half / n_generating, decoder_.max_rows(), decoder_.max_draft() + 1});
         drafts_.compute(sequences, std::vector<size_t>(choices.size(), max_rows - 1),
                         std::min(n_prompt_tokens, half) + n_generating - choices.size());
         for (size_t i = 0; i < choices.size(); i++)
-            parts_.push_back({*choices[i], {drafts_[i].begin(), drafts_[i].end()}});
+            parts.push_back({*choices[i], {drafts_[i].begin(), drafts_[i].end()}});
     }
     // In the order of their slots, since the scopes' addresses would make rounding a matter of
     // luck.
-    parts_.sort([](const Part &a, const Part &b) { return a.choice.slot() < b.choice.slot(); });
-    for (const auto &[choice, draft] : parts_)
-        decoder_.add_draft(choice.slot(), choice.sequence(), choice.last_token(), draft);
+    parts.sort([](const Part &a, const Part &b) { return a.choice.slot() < b.choice.slot(); });
+    return parts;
 }
 
 bool Engine::is_behind(const Choice &choice) const {
@@ -288,7 +300,7 @@ void Engine::add_lost_contexts() {
     }
 }
 
-void Engine::add_prompts() {
+void Engine::add_prompts(std::list<Part> &parts) {
     const auto n_left = [&](const Choice *choice) {
         return choice->prompt().size() - decoder_.cached(choice->slot()).size();
     };
@@ -318,7 +330,7 @@ void Engine::add_prompts() {
         if (n_tokens == 0)
             continue;
         decoder_.add_prompt(choice.slot(), choice.sequence(), choice.prompt(), n_tokens, n_rows);
-        parts_.push_back({choice, {}});
+        parts.push_back({choice, {}});
     }
 }
 

@@ -47,9 +47,9 @@ private:
     void start(const std::shared_ptr<Job> &job);
     size_t checkpoint(const Choice &choice) const;
     void step();
-    void add_drafts();
+    std::list<Part> make_drafts();
     void add_lost_contexts();
-    void add_prompts();
+    void add_prompts(std::list<Part> &parts);
     bool is_behind(const Choice &choice) const;
     void read_rows(const Part &part);
     void read_prompt_rows(Choice &choice, const lgk_rows &rows);
@@ -65,7 +65,6 @@ private:
     // Oldest first.
     std::list<Choice> running_;
     std::list<Paused> paused_;
-    std::list<Part> parts_;
     lgk::Drafts drafts_;
     std::chrono::steady_clock::duration last_step_time_{};
 

@@ -103,6 +103,9 @@ void declare(CLI::App &app, Flags &flags) {
                 {"hybrid", LGK_DRAFT_HYBRID},
                 {"off", LGK_DRAFT_OFF}},
                "The strategy. Default: adaptive");
+    // Each adds nodes to a graph for which llama.cpp has fixed room.
+    number("--max-rollback", flags.max_rollback, 0, 15,
+           "A hybrid model's longest draft. Each token takes a copy of each slot's state");
     std::map<std::string, std::optional<ggml_type>> types;
     for (auto type : {GGML_TYPE_F16, GGML_TYPE_F32, GGML_TYPE_BF16, GGML_TYPE_Q8_0, GGML_TYPE_Q4_0})
         types[ggml_type_name(type)] = type;

@@ -23,6 +23,8 @@ struct Flags {
     // Whether rows are reduced where they lie. By default, if that is faster.
     std::optional<bool> summaries;
     lgk_draft_strategy draft = LGK_DRAFT_ADAPTIVE;
+    // The longest draft of a model with a recurrent state.
+    int max_rollback = 7;
     std::optional<ggml_type> cache_type_k, cache_type_v;
     llama_flash_attn_type flash_attention = LLAMA_FLASH_ATTN_TYPE_AUTO;
 };

@@ -32,36 +32,52 @@ inline void prefill(Model &model, const std::vector<llama_token> &prompt) {
         model.decode({prompt.begin(), prompt.end() - 1});
 }
 
+// Leaves the model with a sequence's first `n_tokens`, after a step with `n_drafted` in its draft.
+inline void go_back(Model &model, const lgk::Sequence &sequence, size_t n_tokens,
+                    size_t n_drafted) {
+    const llama_token *tokens = sequence.state().tokens;
+    if (!lgk::go_back(model.context(), 0, n_tokens, n_drafted))
+        model.decode({tokens, tokens + n_tokens});
+}
+
+// Decodes the sequence's last token and a draft, and keeps what the model agrees with.
+inline lgk_step take_step(Model &model, lgk::Sequence &sequence, llama_token last,
+                          const std::vector<llama_token> &draft, Seconds &in_model) {
+    std::vector<llama_token> batch{last};
+    batch.insert(batch.end(), draft.begin(), draft.end());
+    const auto start = std::chrono::steady_clock::now();
+    model.decode(batch, batch.size());
+    in_model = std::chrono::steady_clock::now() - start;
+
+    const lgk_step step = lgk::step(sequence, draft, model.context(), 0);
+    if (step.finish == LGK_FINISH_ERROR)
+        throw std::runtime_error(std::string(lgk::view(step.error_message)));
+    go_back(model, sequence, step.n_context - 1, draft.size());
+    return step;
+}
+
 // Writes a reply to a prefilled prompt, and leaves it prefilled. `on_step` sees each lgk_step.
 template <class OnStep>
 Timing generate(Model &model, const std::vector<llama_token> &prompt, lgk::Sequence &sequence,
                 lgk::CostCurve &curve, OnStep on_step) {
-    const auto now = std::chrono::steady_clock::now;
+    const size_t max_draft = lgk::max_draft(model.context());
+    if (max_draft == 0)
+        std::fputs("this model's state cannot be rolled back, so drafting is off\n", stderr);
     Timing timing;
     sequence.add_prompt(prompt);
     llama_token last = prompt.back();
     while (sequence.finish() == LGK_FINISH_NONE) {
-        const auto start = now();
-        const std::vector<llama_token> draft = sequence.draft();
-        std::vector<llama_token> batch{last};
-        batch.insert(batch.end(), draft.begin(), draft.end());
-
-        const auto decode_start = now();
-        model.decode(batch, batch.size());
-        const Seconds decoding = now() - decode_start;
-
-        const lgk_step step = lgk::step(sequence, draft, model.context(), 0);
-        if (step.finish == LGK_FINISH_ERROR)
-            throw std::runtime_error(std::string(lgk::view(step.error_message)));
-        const Seconds own = now() - start - decoding;
-        model.keep(step.n_context - 1);
+        const auto start = std::chrono::steady_clock::now();
+        const std::vector<llama_token> draft = sequence.draft(max_draft);
+        Seconds in_model;
+        const lgk_step step = take_step(model, sequence, last, draft, in_model);
         last = step.last_token;
 
-        const Seconds time = now() - start;
-        curve.report(batch.size(), time);
-        timing += {step.n_tokens, time, own};
+        const Seconds time = std::chrono::steady_clock::now() - start;
+        curve.report(draft.size() + 1, time);
+        timing += {step.n_tokens, time, time - in_model};
         on_step(step);
     }
-    model.keep(prompt.size() - 1);
+    go_back(model, sequence, prompt.size() - 1, 0);
     return timing;
 }

@@ -30,6 +30,8 @@ public:
         llama_model_params weights = llama_model_default_params();
         llama_context_params params = llama_context_default_params();
         params.n_ctx = params.n_batch = context_size;
+        // A hybrid model's longest draft.
+        params.n_rs_seq = 7;
         const char *asked = std::getenv("LOGITKIT_THREADS");
         params.n_threads = params.n_threads_batch =
             asked ? std::clamp(std::atoi(asked), 1, 512)
@@ -80,9 +82,9 @@ public:
     // Appends tokens to the sequence, with logits for the last `n_rows` until the next call. It
     // returns the very last.
     const float *decode(std::vector<llama_token> tokens, size_t n_rows = 1) {
-        n_decoded_ += tokens.size();
-        if (n_decoded_ > context_size)
-            throw std::runtime_error(std::to_string(n_decoded_) + " tokens exceed the context of " +
+        const size_t n_held = llama_memory_seq_pos_max(memory(), 0) + 1 + tokens.size();
+        if (n_held > context_size)
+            throw std::runtime_error(std::to_string(n_held) + " tokens exceed the context of " +
                                      std::to_string(context_size));
         std::vector<int8_t> has_logits(tokens.size());
         std::fill_n(has_logits.rbegin(), std::min(n_rows, tokens.size()), 1);
@@ -93,20 +95,17 @@ public:
         return llama_get_logits_ith(context(), -1);
     }
 
-    // Forgets all but the first `n_tokens`.
+    // Forgets all but the first `n_tokens`. A model with a recurrent state needs lgk::go_back.
     void keep(size_t n_tokens) {
-        if (!llama_memory_seq_rm(llama_get_memory(context()), 0, n_tokens, -1))
+        if (!llama_memory_seq_rm(memory(), 0, n_tokens, -1))
             throw std::runtime_error("this model's KV cache cannot be rolled back");
-        n_decoded_ = std::min(n_decoded_, n_tokens);
     }
 
-    void clear() {
-        llama_memory_clear(llama_get_memory(context()), true);
-        n_decoded_ = 0;
-    }
+    void clear() { llama_memory_clear(memory(), true); }
 
 private:
+    llama_memory_t memory() const { return llama_get_memory(context()); }
+
     llama_model_ptr model_;
     llama_context_ptr context_;
-    size_t n_decoded_ = 0;
 };

@@ -21,13 +21,18 @@ class OtherModels(TinyModelTest):
             self.assertGreaterEqual(reused[2]["timings"]["cache_n"], len(later) - 4)
 
     def test_a_model_that_cannot_go_back_says_so_and_does_not_draft(self):
-        for architecture in ["mamba", "deepseek4"]:
+        off = ["--max-rollback", "0"]
+        for architecture, flags in [("mamba", []), ("deepseek4", off), ("qwen35", off)]:
             with self.subTest(architecture):
-                server = self.start("--draft", "lookup", "--single-user", architecture=architecture)
+                flags = [*flags, "--draft", "lookup", "--single-user"]
+                server = self.start(*flags, architecture=architecture)
                 self.assertIn("cannot be rolled back", server.errors())
                 self.assertFalse(server.call("/props")["drafting"])
                 self.assertEqual(server.complete([4, 5] * 8, **SHOWN)["timings"]["draft_n"], 0)
                 self.check_reuse(server)
+
+    def test_a_hybrid_model_reuses_as_it_does_without_drafts(self):
+        self.check_reuse(self.start("--draft", "lookup", "--single-user", architecture="qwen35"))
 
     def test_a_sliding_window_drafts_and_reuses(self):
         flags = ["--draft", "lookup", "--single-user", "--ctx-size", "2048"]

@@ -11,11 +11,9 @@ CONTROL, USER_DEFINED = gguf.TokenType.CONTROL, gguf.TokenType.USER_DEFINED
 WIDTH = 32
 VECTOR, SQUARE = (WIDTH,), (WIDTH, WIDTH)
 ATTENTION = {"feed_forward_length": WIDTH, "attention.head_count": 1}
-LLAMA = {
-    **{f"attn_{name}.weight": SQUARE for name in ["q", "k", "v", "output"]},
-    **{f"ffn_{name}.weight": SQUARE for name in ["gate", "up", "down"]},
-    "ffn_norm.weight": VECTOR,
-}
+QKV = {f"attn_{name}.weight": SQUARE for name in ["q", "k", "v", "output"]}
+FEED_FORWARD = {f"ffn_{name}.weight": SQUARE for name in ["gate", "up", "down"]}
+LLAMA = QKV | FEED_FORWARD | {"ffn_norm.weight": VECTOR}
 GEMMA_NORMS = ["attn_q_norm", "attn_k_norm", "post_attention_norm", "post_ffw_norm"]
 MAMBA = {
     "ssm_in.weight": (4 * WIDTH, WIDTH),
@@ -28,6 +26,37 @@ MAMBA = {
     "ssm_d": (2 * WIDTH,),
     "ssm_out.weight": (WIDTH, 2 * WIDTH),
 }
+QK_NORMS = {f"attn_{name}_norm.weight": VECTOR for name in "qk"}
+SHORT_CONVOLUTION = {
+    "shortconv.conv.weight": (WIDTH, 3),
+    "shortconv.in_proj.weight": (3 * WIDTH, WIDTH),
+    "shortconv.out_proj.weight": SQUARE,
+    "ffn_norm.weight": VECTOR,
+}
+QWEN = FEED_FORWARD | {"post_attention_norm.weight": VECTOR}
+GATED_ATTENTION = QKV | QK_NORMS | {"attn_q.weight": (2 * WIDTH, WIDTH)}
+DELTA_NET = {
+    "attn_qkv.weight": (3 * WIDTH, WIDTH),
+    "attn_gate.weight": SQUARE,
+    "ssm_conv1d.weight": (3 * WIDTH, 4),
+    "ssm_dt.bias": (2,),
+    "ssm_a": (2,),
+    **{f"ssm_{name}.weight": (2, WIDTH) for name in ["alpha", "beta"]},
+    "ssm_norm.weight": (16,),
+    "ssm_out.weight": SQUARE,
+}
+MAMBA_2 = {
+    "ssm_in.weight": (3 * WIDTH + 2, WIDTH),
+    "ssm_conv1d.weight": (2 * WIDTH, 4),
+    "ssm_conv1d.bias": (2 * WIDTH,),
+    "ssm_dt.bias": (2,),
+    **dict.fromkeys(["ssm_a", "ssm_d"], (2, 1)),
+    "ssm_norm.weight": (1, WIDTH),
+    "ssm_out.weight": SQUARE,
+}
+TWO_HEADS = {"conv_kernel": 4, "inner_size": WIDTH, "state_size": 16, "time_step_rank": 2}
+TWO_HEADS = {f"ssm.{name}": value for name, value in TWO_HEADS.items()}
+SECOND_ATTENDS = ATTENTION | {"attention.head_count_kv": [0, 1]}
 DEEPSEEK = {
     **{f"attn_{name}.weight": SQUARE for name in ["q_a", "q_b", "kv"]},
     **{f"attn_output_{name}.weight": SQUARE for name in "ab"},
@@ -70,6 +99,26 @@ ARCHITECTURES = {
             "ssm.time_step_rank": 4,
         },
         [MAMBA],
+        {},
+    ),
+    "lfm2": (
+        SECOND_ATTENDS | {"shortconv.l_cache": 3},
+        [SHORT_CONVOLUTION | FEED_FORWARD, LLAMA | QK_NORMS],
+        {},
+    ),
+    "qwen35": (
+        ATTENTION
+        | TWO_HEADS
+        | {"ssm.group_count": 2, "full_attention_interval": 2}
+        | {"rope.dimension_sections": [6, 5, 5, 0]},
+        [QWEN | DELTA_NET, QWEN | GATED_ATTENTION],
+        {},
+    ),
+    "nemotron_h": (
+        SECOND_ATTENDS
+        | TWO_HEADS
+        | {"ssm.group_count": 1, "feed_forward_length": 0, "attention.layer_norm_epsilon": 1e-5},
+        [MAMBA_2, QKV],
         {},
     ),
     "deepseek4": (
@@ -146,7 +195,9 @@ def write_model(path, architecture="llama", tokenizer="llama", n_vocab=256, adde
         writer.add_tokenizer_pre("deepseek-v3")
         writer.add_token_merges(["a b"])
 
-    shapes = others | {"output_norm.weight": VECTOR}
+    shapes = others | {
+        f"{'token_embd' if architecture == 'lfm2' else 'output'}_norm.weight": VECTOR
+    }
     for i, layer in enumerate(layers):
         shapes |= {f"blk.{i}.{name}": layer[name] for name in layer}
         shapes[f"blk.{i}.attn_norm.weight"] = VECTOR
