@@ -3,16 +3,18 @@
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use logitkit::{DraftMemory, DraftParams, DraftStrategy};
 use logitkit_test_support::trace;
 
 const USAGE: &str = "\
-usage: replay --cost C [--strategy NAME] [--no-memory] FILE
+usage: replay --cost C [--strategy NAME] [--memory SAVED | --no-memory] FILE
 
   --cost C         what a drafted token adds to a step that costs 1: about 0.05 on a GPU
   --strategy NAME  adaptive (the default), lookup, prompt-lookup, weighted, fuzzy, hybrid, or
                    vllm, which is lookup with n from 2 to 4 and the earliest occurrence
+  --memory SAVED   the adaptive strategy starts from this file, which the corpus example makes
   --no-memory      the adaptive strategy shares nothing between conversations
   FILE             one conversation a line: {\"turns\": [{\"prompt\": [ids], \"output\": [ids]}]}";
 
@@ -36,6 +38,7 @@ fn preset(name: &str) -> Result<DraftParams, String> {
 
 fn run() -> Result<(), Box<dyn Error>> {
     let (mut cost, mut path, mut params, mut shares) = (None, None, DraftParams::default(), true);
+    let mut saved = None;
     let mut args = std::env::args_os().skip(1);
     while let Some(arg) = args.next() {
         let mut value = || {
@@ -50,6 +53,7 @@ fn run() -> Result<(), Box<dyn Error>> {
                 cost = Some(number.ok_or(format!("--cost is {text:?}; it must be in [0, 1e6]"))?);
             }
             Some("--strategy") => params = preset(&value()?)?,
+            Some("--memory") => saved = Some(PathBuf::from(args.next().ok_or(USAGE)?)),
             Some("--no-memory") => shares = false,
             Some("--help" | "-h") => {
                 println!("{USAGE}");
@@ -61,10 +65,21 @@ fn run() -> Result<(), Box<dyn Error>> {
         }
     }
     let (cost, path): (f64, _) = cost.zip(path).ok_or(USAGE)?;
-    if params.strategy == DraftStrategy::Adaptive {
+    let is_adaptive = params.strategy == DraftStrategy::Adaptive;
+    if is_adaptive {
         params.cost_per_token = cost as f32;
-        params.memory = shares.then(|| DraftMemory::new(MEMORY_BYTES)).transpose()?;
     }
+    params.memory = match (saved, is_adaptive && shares) {
+        (Some(_), false) => return Err("--memory needs the adaptive strategy, with sharing".into()),
+        (Some(saved), true) => {
+            let start = Instant::now();
+            let memory = trace::open_memory(&saved, MEMORY_BYTES)?;
+            println!("memory-ready-ms {:.2}", start.elapsed().as_secs_f64() * 1e3);
+            println!("memory-bytes {}", saved.metadata()?.len());
+            Some(memory)
+        }
+        (None, shares) => shares.then(|| DraftMemory::new(MEMORY_BYTES)).transpose()?,
+    };
 
     let totals = trace::replay(&trace::read(&path)?, &params)?;
     if totals.n_steps == 0 {

@@ -1318,6 +1318,9 @@ lgk_status lgk_sampler_get_needs(const lgk_sampler *sampler,
 // The least budget for an lgk_draft_memory.
 #define LGK_MIN_MEMORY_BYTES 1048576
 
+// The most bytes of a saved lgk_draft_memory.
+#define LGK_MAX_SAVED_BYTES 1073741824
+
 // Finished replies, and what was learned from them, for the adaptive drafters that are given it.
 // The speed of a reply can reveal what is in here, so give each tenant its own.
 //
@@ -1332,17 +1335,61 @@ typedef struct {
     size_t n_tokens;
     // The tokens that have been evicted.
     size_t n_evicted;
-    // The bytes allocated.
+    // The bytes allocated. Saved ones are not among them.
     size_t n_bytes;
+    // The tokens that were counted for the saved memory that it was opened on.
+    uint64_t n_saved_tokens;
 } lgk_draft_memory_stats;
+
+// Is told that the bytes of lgk_draft_memory_open are no longer used. It runs on the thread that
+// frees their last user, and must not throw.
+typedef void (*lgk_release_fn)(void *user_data);
+
+// Takes the bytes of lgk_draft_memory_save, which stay until it returns. If it fails, so does that
+// call, with LGK_BACKEND_FAILED and whatever it gave lgk_set_last_error. It must not throw.
+typedef lgk_status (*lgk_write_fn)(void *user_data, const void *bytes, size_t n_bytes);
 
 // Makes a memory that grows up to `max_bytes`, and then evicts the oldest text.
 lgk_status lgk_draft_memory_new(size_t max_bytes, lgk_draft_memory **memory);
 
+// The same, on top of what lgk_draft_memory_save gave. The bytes are used where they lie, so they
+// may be a mapped file, at any alignment. They must not change until `release` is called, which is
+// when this memory, its forks and their drafters are all freed. After a failure it is never
+// called. It may be NULL.
+//
+// Bytes that are cut short, damaged or for another vocabulary give LGK_INVALID_ARGUMENT, and those
+// of a newer release LGK_UNSUPPORTED. With a NULL `vocab`, the vocabulary is not checked.
+lgk_status lgk_draft_memory_open(const void *bytes,
+                                 size_t n_bytes,
+                                 lgk_release_fn release,
+                                 void *user_data,
+                                 const lgk_vocab *vocab,
+                                 size_t max_bytes,
+                                 lgk_draft_memory **memory);
+
+// Makes another memory on the same saved bytes, with nothing that `from` has had or learned since.
+// It is as quick as lgk_draft_memory_new, so each tenant can have one.
+lgk_status lgk_draft_memory_fork(const lgk_draft_memory *from,
+                                 size_t max_bytes,
+                                 lgk_draft_memory **memory);
+
+// Counts the text that it holds, adds the counts that it was opened on, and calls `write` once with
+// the sum. The rarest contexts are left out as far as `max_bytes` asks. 0 is 24,000,000, or the
+// size of what was opened if that is more. With a NULL `vocab`, the bytes name the vocabulary
+// that the memory was opened with, if any.
+//
+// It takes about a second for 4 million tokens, and 36 bytes for each. Other threads can draft and
+// add meanwhile. Evicted text is not counted: to keep more than the budget holds, save and open again.
+lgk_status lgk_draft_memory_save(const lgk_draft_memory *memory,
+                                 const lgk_vocab *vocab,
+                                 size_t max_bytes,
+                                 lgk_write_fn write,
+                                 void *user_data);
+
 // Frees the handle. Drafters that have the memory keep it.
 void lgk_draft_memory_free(lgk_draft_memory *memory);
 
-// Forgets all text, and all that was learned.
+// Forgets all text, and all that was learned. The saved bytes that it was opened on stay.
 lgk_status lgk_draft_memory_reset(lgk_draft_memory *memory);
 
 // Adds one sequence, such as an earlier reply. No match reaches from one to the next.

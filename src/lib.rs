@@ -65,8 +65,8 @@ pub use constraint::{
 pub use context::MAX_SEQUENCE;
 pub use draft::{
     CostCurve, Draft, DraftJob, DraftMemory, DraftMemoryStats, DraftParams, DraftSource,
-    DraftStats, DraftStrategy, Drafter, MAX_DRAFT, MAX_NGRAM, MIN_INDEX_BYTES, MIN_MEMORY_BYTES,
-    draft_batch,
+    DraftStats, DraftStrategy, Drafter, MAX_DRAFT, MAX_NGRAM, MAX_SAVED_BYTES, MIN_INDEX_BYTES,
+    MIN_MEMORY_BYTES, draft_batch,
 };
 pub use edits::{apply_mask, whitelist_mask};
 pub use error::{Error, ErrorKind, Result};

@@ -114,6 +114,14 @@ pub(crate) fn try_box<T>(value: T) -> Result<Box<T>> {
     Ok(Box::write(try_room_for()?, value))
 }
 
+/// An array that is too large to pass through the stack.
+pub(crate) fn try_page<T: Clone, const N: usize>(filler: T) -> Result<Box<[T; N]>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(N)?;
+    items.resize(N, filler);
+    items.try_into().map_err(|_| Error::OUT_OF_MEMORY)
+}
+
 impl Error {
     /// As a callback's failure. A box of nothing needs no memory.
     pub(crate) fn boxed(self) -> Box<dyn std::error::Error> {

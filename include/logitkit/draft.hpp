@@ -4,6 +4,7 @@
 #define LOGITKIT_DRAFT_HPP
 
 #include "core.hpp"
+#include "vocab.hpp"
 
 #include <chrono>
 
@@ -20,12 +21,47 @@ class DraftMemory : public detail::Handle<lgk_draft_memory, lgk_draft_memory_fre
 public:
     explicit DraftMemory(size_t max_bytes) { create(lgk_draft_memory_new, max_bytes); }
 
+    // On top of saved bytes. `owner` keeps them in place, and is held as long as they are used.
+    DraftMemory(std::string_view saved, std::shared_ptr<const void> owner, const Vocab &vocab,
+                size_t max_bytes) {
+        using Owner = std::shared_ptr<const void>;
+        auto held = std::make_unique<Owner>(std::move(owner));
+        const auto release = +[](void *held) { delete static_cast<Owner *>(held); };
+        create(lgk_draft_memory_open, saved.data(), saved.size(), release, held.get(), vocab.get(),
+               max_bytes);
+        static_cast<void>(held.release());
+    }
+
+    // On the same saved bytes, with nothing that this one has had or learned since.
+    DraftMemory fork(size_t max_bytes) const { return DraftMemory(get(), max_bytes); }
+
+    std::string save(const Vocab &vocab, size_t max_bytes = 0) const {
+        const auto keep = [](void *saved, const void *bytes, size_t n_bytes) -> lgk_status {
+            try {
+                static_cast<std::string *>(saved)->assign(static_cast<const char *>(bytes),
+                                                          n_bytes);
+                return LGK_OK;
+            } catch (const std::exception &) {
+                lgk_set_last_error("out of memory");
+                return LGK_OUT_OF_MEMORY;
+            }
+        };
+        std::string saved;
+        check(lgk_draft_memory_save(get(), vocab.get(), max_bytes, keep, &saved));
+        return saved;
+    }
+
     void add(Span<int32_t> tokens) {
         check(lgk_draft_memory_add(get(), tokens.data(), tokens.size()));
     }
     void reset() { check(lgk_draft_memory_reset(get())); }
     lgk_draft_memory_stats stats() const {
         return detail::filled(lgk_draft_memory_stats_init, lgk_draft_memory_get_stats, get());
+    }
+
+private:
+    DraftMemory(const lgk_draft_memory *from, size_t max_bytes) {
+        create(lgk_draft_memory_fork, from, max_bytes);
     }
 };
 

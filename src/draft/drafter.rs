@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::adaptive::PRIOR;
 use super::index::{Index, check_ids};
 use super::params::{DraftParams, DraftStrategy, MAX_DRAFT};
 use super::plan::{CostCurve, LEAST_CHANCE, Throughput};
@@ -247,7 +246,7 @@ impl Drafter {
             self.index.insert_waiting();
             let held = self.index.tokens();
             let len = (self.n_unshared + N_LEAD).min(self.len()).min(held.len());
-            memory.add(&held[held.len() - len..])?;
+            memory.add_lazily(&held[held.len() - len..])?;
         }
         self.n_unshared = 0;
         Ok(())
@@ -305,14 +304,15 @@ impl Drafter {
     }
 }
 
-/// For `tools/fit/prior.rs`. These are no part of the API.
+/// For `tools/fit/prior.rs`. It is no part of the API.
 #[doc(hidden)]
 impl Drafter {
-    pub const PRIOR: &[f32] = &PRIOR;
-
-    /// The tokens that were scored for the latest draft's start, and their features.
-    pub fn hypotheses(&self) -> impl Iterator<Item = (TokenId, &[f32])> {
-        (self.adaptive.iter()).flat_map(|own| own.first_prediction().hypotheses())
+    /// Shows each token that is scored for the next place, and its features.
+    pub fn observe(&mut self, observe: &mut dyn FnMut(TokenId, &[f32])) {
+        self.index.insert_waiting();
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.observe(&self.index, observe);
+        }
     }
 }
 

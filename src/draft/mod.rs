@@ -1,6 +1,10 @@
 //! Guesses at the next tokens, from text that has been seen before. Imports point up this list.
 
 mod index;
+mod keys;
+
+mod recent;
+mod saved;
 
 mod proposal;
 mod stats;
@@ -26,4 +30,5 @@ pub use memory::{DraftMemory, DraftMemoryStats, MIN_MEMORY_BYTES};
 pub use params::{DraftParams, DraftStrategy, MAX_DRAFT, MIN_INDEX_BYTES};
 pub use plan::CostCurve;
 pub use proposal::{Draft, DraftSource};
+pub use saved::MAX_SAVED_BYTES;
 pub use stats::DraftStats;

@@ -6,6 +6,7 @@
 mod convert;
 mod exp;
 mod fold;
+mod layer;
 mod level;
 mod mask;
 mod penalise;
@@ -21,6 +22,7 @@ pub(crate) use convert::{
     to_logprobs, to_probabilities, unpack_in_id_order, widen_bf16, widen_f16,
 };
 pub(crate) use exp::{Grade, MIN_TEMPERATURE, PreciseExp, RoughExp};
+pub(crate) use layer::{N_UNITS, Units, rectified_sums};
 pub(crate) use mask::{digest_clear_bits, mask_below, mask_unless};
 pub(crate) use penalise::penalise;
 pub(crate) use prefetch::{prefetch, prefetch_start};

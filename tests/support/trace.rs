@@ -1,9 +1,12 @@
 //! Recorded conversations, and what a drafter would have gained on them.
 
+use std::error::Error;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use logitkit::{DraftParams, Drafter, TokenId};
+use logitkit::{DraftMemory, DraftParams, Drafter, TokenId};
 use serde_json::Value;
 
 /// The longest draft that a step asks for.
@@ -17,15 +20,45 @@ pub struct Turn {
 
 pub type Conversation = Vec<Turn>;
 
+/// Visits each line that is not blank. An error gains the file's name and the line's number.
+pub fn for_each_line(
+    path: &Path,
+    mut visit: impl FnMut(&str) -> Result<(), Box<dyn Error>>,
+) -> Result<(), String> {
+    let name = path.display();
+    let file = File::open(path).map_err(|error| format!("{name}: {error}"))?;
+    for (line, n) in BufReader::new(file).lines().zip(1..) {
+        let outcome = match line
+            .as_deref()
+            .map(|line| line.trim_start_matches('\u{feff}').trim())
+        {
+            Ok("") => Ok(()),
+            Ok(line) => visit(line),
+            Err(error) => Err(error.to_string().into()),
+        };
+        outcome.map_err(|error| format!("{name}, line {n}: {error}"))?;
+    }
+    Ok(())
+}
+
 /// Each line is `{"turns": [{"prompt": [ids], "output": [ids]}]}`.
 pub fn read(path: &Path) -> Result<Vec<Conversation>, String> {
-    let name = path.display();
-    let text = std::fs::read_to_string(path).map_err(|error| format!("{name}: {error}"))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-    lines
-        .filter(|(line, _)| !line.trim().is_empty())
-        .map(|(line, n)| parse(line).map_err(|error| format!("{name}, line {n}: {error}")))
-        .collect()
+    let mut conversations = Vec::new();
+    for_each_line(path, |line| {
+        conversations.push(parse(line)?);
+        Ok(())
+    })?;
+    Ok(conversations)
+}
+
+/// A memory on a saved file, which is mapped.
+pub fn open_memory(path: &Path, max_bytes: usize) -> Result<DraftMemory, String> {
+    let open = || -> Result<_, Box<dyn Error>> {
+        // SAFETY: a saved memory is replaced by a rename, and never written in place.
+        let bytes = unsafe { memmap2::Mmap::map(&File::open(path)?) }?;
+        Ok(DraftMemory::open(bytes, None, max_bytes)?)
+    };
+    open().map_err(|error| format!("{}: {error}", path.display()))
 }
 
 fn parse(line: &str) -> Result<Conversation, String> {

@@ -1,125 +1,236 @@
-//! Fits the weights that the adaptive drafter starts from, and prints them beside the committed ones.
+//! Fits the network that the adaptive drafter starts from, and prints `src/draft/adaptive/prior.rs`.
 //!
-//! It replays conversations without a shared memory, as the prior matters most to a request that has
-//! only itself to learn from. Each hypothesis for each token is one example of a logistic regression.
+//! It replays conversations in each of the ways that a drafter is used. The hypotheses for one token
+//! are one example, and the loss is that of a softmax over them and "none of them".
 
 use std::error::Error;
-use std::path::Path;
+use std::fmt::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use logitkit::{DraftParams, Drafter};
-use logitkit_test_support::trace::{self, Conversation};
+use logitkit::{DraftMemory, DraftParams, Drafter};
+use logitkit_test_support::trace::{self, Conversation, Turn};
+use ndarray::{Array, Array1, Array2, ArrayView2, Axis, Dimension, Zip};
+use rand::prelude::*;
 
-const USAGE: &str = "usage: cargo run --release --example fit-prior -- FILE...
+const USAGE: &str = "usage: cargo run --release --example fit-prior -- SAVED FILE...
+SAVED is a saved memory of other text, which the corpus example makes.
 Each line of a file is {\"turns\": [{\"prompt\": [ids], \"output\": [ids]}]}.";
 
-/// The four weights of the whole and the 28 of one source. The memory's are made from those.
-const N: usize = 32;
+const N_UNITS: usize = 32;
+const MEMORY_BYTES: usize = 256 << 20;
 
-/// The L2 penalty for each example, which keeps features that are alike from cancelling.
-const RIDGE: f64 = 2e-4;
-
-type Weights = [f64; N];
+/// Each replay gives this many examples to a pass, so that no file outweighs another.
+const N_FROM_REPLAY: usize = 40_000;
+const N_PASSES: usize = 8;
+const BATCH: usize = 256;
+const RATE: f32 = 0.01;
+const DECAY: f32 = 0.02;
 
 struct Example {
-    features: [f32; N],
-    is_right: bool,
+    /// A row for each hypothesis.
+    features: Vec<f32>,
+    are_right: Vec<bool>,
 }
 
-impl Example {
-    fn chance(&self, weights: &Weights) -> f64 {
-        let terms = (self.features.iter().zip(weights)).map(|(&x, w)| f64::from(x) * w);
-        1.0 / (1.0 + (-terms.sum::<f64>()).exp())
-    }
-}
-
-fn examples_of(conversations: &[Conversation]) -> logitkit::Result<Vec<Example>> {
-    let mut examples = Vec::new();
+fn replay(
+    conversations: &[Conversation],
+    memory: Option<DraftMemory>,
+) -> logitkit::Result<Vec<Example>> {
+    let (mut examples, mut params) = (Vec::new(), DraftParams::default());
+    params.memory = memory;
     for conversation in conversations {
-        let mut drafter = Drafter::new(DraftParams::default())?;
+        let mut drafter = Drafter::new(params.clone())?;
         for turn in conversation {
             drafter.add_prompt(&turn.prompt)?;
             for &token in &turn.output {
-                drafter.draft(0)?;
-                examples.extend(drafter.hypotheses().map(|(guess, features)| Example {
-                    features: std::array::from_fn(|i| features[i]),
-                    is_right: guess == token,
-                }));
+                let (mut features, mut are_right) = (Vec::new(), Vec::new());
+                drafter.observe(&mut |guess, row| {
+                    features.extend(row);
+                    are_right.push(guess == token);
+                });
+                if !are_right.is_empty() {
+                    examples.push(Example {
+                        features,
+                        are_right,
+                    });
+                }
                 drafter.accept(&[token])?;
             }
+            drafter.share()?;
         }
     }
     Ok(examples)
 }
 
-/// The mean of -ln(the chance given to what happened).
-fn log_loss(examples: &[Example], weights: &Weights) -> f64 {
-    let loss = |example: &Example| match example.is_right {
-        true => -example.chance(weights).ln(),
-        false => -(-example.chance(weights)).ln_1p(),
-    };
-    examples.iter().map(loss).sum::<f64>() / examples.len() as f64
+/// Alone, with a new memory, with the corpus, and after a restart on what the first half left saved.
+fn replays(
+    conversations: &[Conversation],
+    corpus: &DraftMemory,
+) -> logitkit::Result<[Vec<Example>; 4]> {
+    let (first, second) = conversations.split_at(conversations.len() / 2);
+    let before = DraftMemory::new(MEMORY_BYTES)?;
+    replay(first, Some(before.clone()))?;
+    let restarted = DraftMemory::open(before.save(None, None)?, None, MEMORY_BYTES)?;
+    Ok([
+        replay(conversations, None)?,
+        replay(conversations, Some(DraftMemory::new(MEMORY_BYTES)?))?,
+        replay(conversations, Some(corpus.fork(MEMORY_BYTES)?))?,
+        replay(second, Some(restarted))?,
+    ])
 }
 
-/// The likeliest weights by Newton's method, rounded to twentieths.
-fn fit(examples: &[Example]) -> Weights {
-    let (mut weights, ridge) = ([0.0; N], RIDGE * examples.len() as f64);
-    for _ in 0..8 {
-        // Each row of the Hessian, and then the gradient.
-        let mut rows = [[0.0; N + 1]; N];
-        for (i, row) in rows.iter_mut().enumerate() {
-            (row[i], row[N]) = (ridge, ridge * weights[i]);
-        }
-        for example in examples {
-            let (chance, features) = (example.chance(&weights), example.features.map(f64::from));
-            for (row, x) in rows.iter_mut().zip(features) {
-                let slope = chance * (1.0 - chance) * x;
-                (row.iter_mut().zip(features)).for_each(|(sum, y)| *sum += slope * y);
-                row[N] += (chance - f64::from(example.is_right)) * x;
+/// Recorded conversations have few copies with edits, so this makes one from the end of each. Tokens
+/// are changed, added and dropped at random, and some words are renamed throughout.
+fn edited_copies(conversations: &[Conversation], rng: &mut SmallRng) -> Vec<Conversation> {
+    let copy = |turn: &Turn| {
+        let whole = [&turn.prompt[..], &turn.output].concat();
+        let (passage, mut output) = (&whole[whole.len().saturating_sub(200)..], Vec::new());
+        let chance = 0.1 * rng.random::<f64>().powi(2);
+        let renamed = passage.choose(rng).copied();
+        for &token in passage {
+            let is_edited = rng.random_bool(chance);
+            for _ in 0..usize::from(is_edited) * [0, 1, 1, 1, 2, 4].choose(rng).unwrap() {
+                output.push(rng.random_range(0..30_000));
+            }
+            if !is_edited || rng.random_bool(0.3) {
+                output.push(token + i32::from(Some(token) == renamed));
             }
         }
-        // Gauss-Jordan elimination. A positive definite matrix needs no pivoting.
-        for i in 0..N {
-            let pivot = rows[i].map(|value| value / rows[i][i]);
-            rows = rows.map(|row| std::array::from_fn(|j| row[j] - row[i] * pivot[j]));
-            rows[i] = pivot;
+        let prompt = [passage, &[1, 2]].concat();
+        vec![Turn { prompt, output }]
+    };
+    let last_turns = conversations.iter().filter_map(|turns| turns.last());
+    last_turns.take(15).map(copy).collect()
+}
+
+/// Weights that AdamW moves.
+struct Fitted<D: Dimension> {
+    values: Array<f32, D>,
+    means: Array<f32, D>,
+    squares: Array<f32, D>,
+}
+
+impl<D: Dimension> Fitted<D> {
+    fn random(shape: D, rng: &mut SmallRng) -> Self {
+        Self {
+            values: Array::from_shape_simple_fn(shape.clone(), || rng.random_range(-0.2..0.2)),
+            means: Array::zeros(shape.clone()),
+            squares: Array::from_elem(shape, 1e-4),
         }
-        weights = std::array::from_fn(|i| weights[i] - rows[i][N]);
     }
-    weights.map(|weight| (weight * 20.0).round() / 20.0 + 0.0)
+
+    fn step(&mut self, gradient: &Array<f32, D>, rate: f32) {
+        let parts = Zip::from(&mut self.values)
+            .and(&mut self.means)
+            .and(&mut self.squares);
+        parts.and(gradient).for_each(|value, mean, square, &slope| {
+            *mean += 0.1 * (slope - *mean) + 1e-20;
+            *square += 0.003 * (slope * slope - *square) + 1e-20;
+            *value -= rate * (*mean / (square.sqrt() + 1e-8) + DECAY * *value);
+        });
+    }
 }
 
-fn committed() -> Weights {
-    std::array::from_fn(|i| f64::from(Drafter::PRIOR[i]))
+/// Returns the hidden weights, the output's, and the last pass's mean loss.
+fn fit(replays: &[Vec<Example>], n_steps: usize) -> (Array2<f32>, Array1<f32>, f32) {
+    let rng = &mut SmallRng::seed_from_u64(1);
+    let n_features = replays[0][0].features.len() / replays[0][0].are_right.len();
+    let mut hidden = Fitted::random(ndarray::Ix2(n_features, N_UNITS), rng);
+    let mut output = Fitted::random(ndarray::Ix1(N_UNITS), rng);
+    let (mut rows, mut mean_loss) = (Vec::new(), 0.0);
+    for step in 0..n_steps {
+        let batch: [&Example; BATCH] =
+            std::array::from_fn(|_| replays.choose(rng).unwrap().choose(rng).unwrap());
+        rows.clear();
+        batch
+            .iter()
+            .for_each(|one| rows.extend_from_slice(&one.features));
+        let inputs = ArrayView2::from_shape((rows.len() / n_features, n_features), &rows).unwrap();
+        let mut units = inputs.dot(&hidden.values).mapv_into(|sum| sum.max(0.0));
+
+        // Each hypothesis's odds, and then the loss's slope for its log-odds.
+        let (mut slopes, mut loss) = (units.dot(&output.values).mapv_into(f32::exp), 0.0);
+        let mut rest = slopes.as_slice_mut().unwrap();
+        for Example { are_right, .. } in batch {
+            let odds = rest.split_off_mut(..are_right.len()).unwrap();
+            let all_odds = 1.0 + odds.iter().sum::<f32>();
+            loss += all_odds.ln();
+            for (odds, &is_right) in odds.iter_mut().zip(are_right) {
+                loss -= if is_right { odds.ln() } else { 0.0 };
+                *odds = (*odds / all_odds - f32::from(u8::from(is_right))) / BATCH as f32;
+            }
+        }
+        let weight = 1.0 / (step + 1).min(n_steps / N_PASSES + 1) as f32;
+        mean_loss += weight * (loss / BATCH as f32 - mean_loss);
+
+        let rate = RATE * (1.0 - step as f32 / n_steps as f32);
+        let mut output_gradient = Array1::zeros(N_UNITS);
+        for (mut units, &slope) in units.axis_iter_mut(Axis(0)).zip(&slopes) {
+            output_gradient.scaled_add(slope, &units);
+            units.zip_mut_with(&output.values, |unit, weight| {
+                *unit = if *unit > 0.0 { slope * weight } else { 0.0 }
+            });
+        }
+        hidden.step(&inputs.t().dot(&units), rate);
+        output.step(&output_gradient, rate);
+    }
+    (hidden.values, output.values, mean_loss)
 }
 
-fn report(paths: &[impl AsRef<Path>]) -> Result<String, Box<dyn Error>> {
-    let mut examples = Vec::new();
+fn as_rust(hidden: &Array2<f32>, output: &Array1<f32>) -> Result<String, std::fmt::Error> {
+    let step = hidden.fold(0.0, |most: f32, weight| most.max(weight.abs())) / 127.0;
+    let output = output
+        .mapv(|weight| (weight * 1000.0).round() / 1000.0)
+        .to_vec();
+    let mut text = format!(
+        "//! The network's weights, as `tools/fit/prior.rs` printed them. `docs/drafting.md` says from what.\n\n\
+         #[rustfmt::skip]\n\
+         #[allow(clippy::approx_constant)]\n\
+         pub(super) const OUTPUT: [f32; {N_UNITS}] = {output:?};\n\n\
+         /// What 1 in `HIDDEN` stands for.\n\
+         pub(super) const STEP: f32 = {step:.5};\n\n\
+         /// A row for each feature, and a column for each hidden unit.\n\
+         #[rustfmt::skip]\n\
+         pub(super) const HIDDEN: [[i8; {N_UNITS}]; {}] = [\n",
+        hidden.nrows()
+    );
+    for row in hidden.rows() {
+        let steps = row.mapv(|weight| (weight / step).round() as i8).to_vec();
+        writeln!(text, "    {steps:?},")?;
+    }
+    Ok(text + "];")
+}
+
+fn report(corpus: &DraftMemory, paths: &[PathBuf]) -> Result<String, Box<dyn Error>> {
+    let (mut all, mut copies) = (Vec::new(), Vec::new());
+    let rng = &mut SmallRng::seed_from_u64(1);
     for path in paths {
-        examples.extend(examples_of(&trace::read(path.as_ref())?)?);
+        let conversations = trace::read(path)?;
+        all.extend(replays(&conversations, corpus)?);
+        copies.extend(edited_copies(&conversations, rng));
     }
-    if examples.is_empty() {
+    copies.shuffle(rng);
+    all.extend(replays(&copies, corpus)?);
+    all.retain(|examples| !examples.is_empty());
+    if all.is_empty() {
         return Err(format!("there is no output with a repeat to learn from\n{USAGE}").into());
     }
-    let weights = fit(&examples);
-    let (whole, source) = (&weights[..4], weights[4..].as_chunks::<4>().0);
-    Ok(format!(
-        "const WHOLE: [f32; 4] = {whole:?};\n\
-         const SOURCE: [[f32; 4]; 2 + N_LEVELS] = {source:?};\n\
-         // log loss {:.4} on {} examples; committed: {:.4}",
-        log_loss(&examples, &weights),
-        examples.len(),
-        log_loss(&examples, &committed()),
-    ))
+    let (hidden, output, loss) = fit(&all, N_PASSES * all.len() * N_FROM_REPLAY / BATCH);
+    eprintln!("log loss {loss:.4}");
+    Ok(as_rust(&hidden, &output)?)
+}
+
+fn run() -> Result<String, Box<dyn Error>> {
+    let paths: Vec<_> = std::env::args_os().skip(1).map(PathBuf::from).collect();
+    match paths.split_first().ok_or(USAGE)? {
+        (flag, _) if flag == "--help" || flag == "-h" => Ok(USAGE.into()),
+        (saved, paths) => report(&trace::open_memory(saved, MEMORY_BYTES)?, paths),
+    }
 }
 
 fn main() -> ExitCode {
-    let paths: Vec<_> = std::env::args_os().skip(1).collect();
-    if paths.iter().any(|arg| arg == "--help" || arg == "-h") {
-        println!("{USAGE}");
-        return ExitCode::SUCCESS;
-    }
-    match report(&paths) {
+    match run() {
         Ok(report) => println!("{report}"),
         Err(error) => {
             eprintln!("error: {error}");
@@ -130,23 +241,20 @@ fn main() -> ExitCode {
 }
 
 #[test]
-fn a_fit_beats_the_committed_weights_on_its_own_trace() {
-    // Two passages that start alike, between tokens that never repeat.
-    let phrase = |i: i32| [1, 2, 3, 4 + i % 2, 6 + i % 2, 100 + i];
-    let output: Vec<_> = (0..200).flat_map(phrase).collect();
-    let path = std::env::temp_dir().join(format!("fit-prior-{}.jsonl", std::process::id()));
-    let line = format!(r#"{{"turns": [{{"prompt": [9], "output": {output:?}}}]}}"#);
-    std::fs::write(&path, line).unwrap();
-    let (printed, conversations) = (report(&[&path]), trace::read(&path));
-    std::fs::remove_file(&path).unwrap();
+fn a_fit_learns_what_no_sum_of_counts_could_and_has_the_committed_shape() {
+    // After 3 comes the one of 4 and 5 that did not come last time.
+    let output = (0..200)
+        .flat_map(|i| [1, 2, 3, 4 + i % 2, 100 + i])
+        .collect();
+    let prompt = vec![9];
+    let examples = [replay(&[vec![Turn { prompt, output }]], None).unwrap()];
+    let (hidden, output, loss) = fit(&examples, 200);
+    assert!(loss < 0.1 * fit(&examples, 1).2, "{loss}");
 
-    assert!(printed.unwrap().starts_with("const WHOLE: [f32; 4] = ["));
-    let examples = examples_of(&conversations.unwrap()).unwrap();
-    assert!(log_loss(&examples, &fit(&examples)) < 0.5 * log_loss(&examples, &committed()));
-    assert!(
-        report(&[&path])
-            .unwrap_err()
-            .to_string()
-            .contains("fit-prior-")
+    let committed = include_str!("../../src/draft/adaptive/prior.rs");
+    let shape = |text: &str| text.replace(|c: char| c.is_ascii_digit() || c == '-', "");
+    assert_eq!(
+        shape(&as_rust(&hidden, &output).unwrap()),
+        shape(committed.trim_end())
     );
 }

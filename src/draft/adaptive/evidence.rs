@@ -1,11 +1,9 @@
-//! What one index knows about the next token.
+//! What one text knows about the next token.
 
 use crate::TokenId;
 use crate::draft::index::{Index, Lengths, Ngram, common_end};
-
-/// The lengths of suffix whose successors are counted.
-const LENGTHS: [usize; 5] = [1, 2, 3, 5, 10];
-pub(super) const N_LEVELS: usize = LENGTHS.len();
+use crate::draft::keys::Keys;
+use crate::draft::recent::{LENGTHS, MAX_MATCH, N_LEVELS, N_SEEN, Recent};
 
 pub fn lengths() -> Lengths {
     Lengths::such_that(|n| LENGTHS.contains(&n))
@@ -14,17 +12,29 @@ pub fn lengths() -> Lengths {
 /// Within a long copy these add time and nothing else, so they are skipped.
 pub(super) const N_SHORT_LEVELS: usize = 3;
 
-/// Only the latest occurrences count. That bounds the time and follows changes of subject.
-pub(super) const N_SEEN: usize = 8;
-
 /// What followed one token further back says little, and each look at it would miss the cache.
 const UNIGRAM_RANGE: usize = 1 << 15;
 
-/// A longer match is no surer.
-pub const MAX_MATCH: usize = 32;
-
 /// Below every token, and media too.
 const NOTHING: TokenId = -2;
+
+/// Gives a text up to a place and with its token, if there is one. It may leave out all but the last
+/// `MAX_MATCH` before the place.
+pub(super) trait Through<'a>: Fn(usize) -> Option<&'a [TokenId]> + Copy {
+    /// The token at a place, and how many of the context's last come before it.
+    #[inline]
+    fn match_at(self, place: usize, context: &[TokenId], limit: usize) -> (TokenId, usize) {
+        match self(place)
+            .filter(|_| place > 0)
+            .and_then(<[_]>::split_last)
+        {
+            Some((&next, before)) => (next, common_end(before, context, limit)),
+            None => (NOTHING, 0),
+        }
+    }
+}
+
+impl<'a, F: Fn(usize) -> Option<&'a [TokenId]> + Copy> Through<'a> for F {}
 
 /// A passage that the output has been copying. It is followed through small edits, after which no
 /// suffix would lead back to it for some tokens.
@@ -44,15 +54,12 @@ impl Passage {
     }
 
     /// An edit may have added or dropped tokens, so this looks close by for the context's last.
-    fn realign(&mut self, text: &[TokenId], context: &[TokenId]) {
+    fn realign<'a>(&mut self, text: impl Through<'a>, context: &[TokenId]) {
         const SHIFTS: [isize; 9] = [0, -1, 1, -2, 2, -3, 3, -4, 4];
         let mut places = SHIFTS
             .iter()
             .filter_map(|&shift| self.place.checked_add_signed(shift));
-        let fits = |&place: &usize| {
-            text.get(place).is_some_and(|&next| next >= 0)
-                && common_end(&text[..place], context, 1) > 0
-        };
+        let fits = |&place: &usize| matches!(text.match_at(place, context, 1), (0.., 1));
         if let Some(place) = places.find(fits).filter(|&place| place != self.place) {
             (self.place, self.strength) = (place, MAX_MATCH.min(2 * self.strength + 1));
         }
@@ -85,7 +92,7 @@ pub struct Evidence {
     pub(super) n_levels: usize,
     /// What followed each level's latest occurrences, the latest first, and where.
     pub(super) successors: [[TokenId; N_SEEN]; N_LEVELS],
-    pub(super) places: [[u32; N_SEEN]; N_LEVELS],
+    pub(super) places: [[usize; N_SEEN]; N_LEVELS],
     pub(super) totals: [u8; N_LEVELS],
     /// The longest match, and what followed it.
     pub(super) match_len: usize,
@@ -94,14 +101,11 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub(super) fn gather(
-        index: Option<&Index>,
-        context: &[TokenId],
-        suffixes: &[Ngram],
-        passage: Passage,
-    ) -> Self {
-        let mut evidence = Self {
-            first_level: suffixes.first().map_or(0, |suffix| suffix.level()),
+    /// The levels before `first_level` are not looked up.
+    #[inline]
+    pub(super) fn none(first_level: usize) -> Self {
+        Self {
+            first_level,
             n_levels: 0,
             successors: [[NOTHING; N_SEEN]; N_LEVELS],
             places: [[0; N_SEEN]; N_LEVELS],
@@ -112,12 +116,44 @@ impl Evidence {
                 next: NOTHING,
                 ..Passage::default()
             },
-        };
-        if let Some(index) = index {
-            let longest = evidence.count(index, context, suffixes);
-            evidence.follow(index.tokens(), context, longest, passage);
         }
-        evidence
+    }
+
+    pub(super) fn gather_own(
+        &mut self,
+        index: &Index,
+        context: &[TokenId],
+        suffixes: &[Ngram],
+        passage: Passage,
+    ) {
+        let (longest, text) = (self.count(index, context, suffixes), index.tokens());
+        self.follow(|place| text.get(..=place), context, longest, passage);
+    }
+
+    pub(super) fn gather_recent(
+        &mut self,
+        recent: &Recent,
+        context: &[TokenId],
+        keys: &Keys,
+        passage: Passage,
+    ) {
+        let (mut longest, least) = ((0, 0), LENGTHS[self.first_level]);
+        recent.for_each_match(context, keys, |place, next, len| {
+            if len >= least && len > longest.0 {
+                longest = (len, place);
+            }
+            for level in (self.first_level..N_LEVELS).take_while(|&level| LENGTHS[level] <= len) {
+                let age = usize::from(self.totals[level]);
+                if age < N_SEEN {
+                    (self.successors[level][age], self.places[level][age]) = (next, place);
+                    self.totals[level] += 1;
+                }
+            }
+        });
+        self.n_levels = LENGTHS.iter().filter(|&&len| len <= longest.0).count();
+        let text = |place| recent.text().through(place).map(|text| &text[..]);
+        longest.0 = text.match_at(longest.1, context, MAX_MATCH).1;
+        self.follow(text, context, longest, passage);
     }
 
     /// Returns the length and the place of the longest suffix's latest match.
@@ -147,7 +183,7 @@ impl Evidence {
                 let place = &mut places[level];
                 let next = text[*place];
                 self.successors[level][age] = if *place > 0 { next } else { NOTHING };
-                self.places[level][age] = *place as u32;
+                self.places[level][age] = *place;
                 self.totals[level] += u8::from(*place > 0);
                 *place = index.before(*place, level);
             }
@@ -161,27 +197,28 @@ impl Evidence {
         longest
     }
 
-    fn follow(
+    fn follow<'a>(
         &mut self,
-        text: &[TokenId],
+        text: impl Through<'a>,
         context: &[TokenId],
         (mut len, mut place): (usize, usize),
         mut passage: Passage,
     ) {
-        if text.get(passage.place).is_none_or(|&next| next < 0) {
+        let token_at = |place| text.match_at(place, context, 0).0;
+        if token_at(passage.place) < 0 {
             passage = Passage::default();
         }
         if passage.is_edited && passage.place > 0 {
             passage.realign(text, context);
         }
         if place != passage.place {
-            let followed_len = common_end(&text[..passage.place], context, MAX_MATCH);
+            let followed_len = text.match_at(passage.place, context, MAX_MATCH).1;
             if followed_len >= len {
                 (len, place) = (followed_len, passage.place);
             }
         }
         if len > 0 {
-            (self.match_len, self.match_next) = (len, text[place]);
+            (self.match_len, self.match_next) = (len, token_at(place));
             if place != passage.place && 2 * len >= passage.strength {
                 passage = Passage {
                     place,
@@ -190,11 +227,7 @@ impl Evidence {
                 };
             }
         }
-        passage.next = if passage.place > 0 {
-            text[passage.place]
-        } else {
-            NOTHING
-        };
+        passage.next = token_at(passage.place);
         self.passage = passage;
     }
 
@@ -238,7 +271,7 @@ impl Evidence {
             let age = self.successors[level]
                 .iter()
                 .position(|&next| next == token)?;
-            Some(self.places[level][age] as usize)
+            Some(self.places[level][age])
         });
         found.or((self.passage.next == token).then_some(self.passage.place))
     }

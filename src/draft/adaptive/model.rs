@@ -1,30 +1,73 @@
-//! A hypothesis's chance of being the next token: logistic regression, learned online by AdaGrad.
+//! Each hypothesis's chance of being the next token.
 //!
-//! As in a context-mixing compressor, a small context selects the set of weights.
+//! A fitted network with one hidden layer gives the log-odds against "none of them". Its output
+//! layer goes on learning here, by AdaGrad, beside weights for facts about particular tokens.
 
-use super::features::{Features, Hypothesis, N_FEATURES, N_WEIGHT_SETS, PRIOR};
+use std::sync::LazyLock;
+
+use super::features::{Features, N_FOURS, N_KEYS};
+use super::prior;
 use crate::memory::{TryGrow, try_to_vec};
+use crate::simd::{N_UNITS, Units, rectified_sums};
 use crate::{Result, TokenId};
 
-const FEATURE_RATE: f32 = 0.05;
-const KEY_RATE: f32 = 0.3;
+const UNIT_RATE: f32 = 0.02;
+const KEY_RATE: f32 = 0.17;
 
 /// AdaGrad's steps shrink for ever. A limit on what it sums keeps a server that runs for months
 /// able to learn.
 const MAX_SQUARES: f32 = 400.0;
 
+#[repr(align(64))]
+struct Hidden([[Units; 4]; N_FOURS]);
+
+static HIDDEN: LazyLock<Hidden> = LazyLock::new(|| {
+    let mut hidden = Hidden([[[0.0; N_UNITS]; 4]; N_FOURS]);
+    let weights = hidden.0.as_flattened_mut().as_flattened_mut().iter_mut();
+    for (weight, &steps) in weights.zip(prior::HIDDEN.as_flattened()) {
+        *weight = f32::from(steps) * prior::STEP;
+    }
+    hidden
+});
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Hypothesis {
+    pub(super) token: TokenId,
+    pub(super) chance: f32,
+    keys: [u32; N_KEYS],
+    units: Units,
+}
+
+impl Hypothesis {
+    pub(super) const NONE: Self = Self {
+        token: 0,
+        chance: 0.0,
+        keys: [0; N_KEYS],
+        units: [0.0; N_UNITS],
+    };
+
+    #[inline]
+    pub(super) fn new(token: TokenId, features: &Features, keys: [u32; N_KEYS]) -> Self {
+        Self {
+            token,
+            keys,
+            units: rectified_sums(features, &HIDDEN.0),
+            chance: 0.0,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Model {
-    /// The sets that `weight_set` chooses among, and then one that is added to each.
-    sets: Vec<Weights>,
+    output: Output,
     /// By the low bits of a key.
     keyed: Vec<Weight>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Weights {
-    values: Features,
-    squares: Features,
+struct Output {
+    values: Units,
+    squares: Units,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +80,9 @@ const UNTRAINED: Weight = Weight {
     value: 0.0,
     squares: 1.0,
 };
-const UNTRAINED_SET: Weights = Weights {
-    values: [UNTRAINED.value; N_FEATURES],
-    squares: [UNTRAINED.squares; N_FEATURES],
+const FITTED: Output = Output {
+    values: prior::OUTPUT,
+    squares: [UNTRAINED.squares; N_UNITS],
 };
 
 impl Model {
@@ -47,56 +90,52 @@ impl Model {
         Self::new(1 << 12)
     }
 
-    pub fn for_many_requests() -> Result<Self> {
-        Self::new(1 << 15)
+    /// It takes at most a sixteenth of a memory's budget.
+    pub fn for_many_requests(max_bytes: usize) -> Result<Self> {
+        Self::new(1 << (max_bytes / 16 / size_of::<Weight>()).ilog2().min(16))
     }
 
     fn new(n_keyed: usize) -> Result<Self> {
-        let (mut sets, mut keyed) = (Vec::new(), Vec::new());
-        sets.try_resize(N_WEIGHT_SETS + 1, UNTRAINED_SET)?;
+        let (output, mut keyed) = (FITTED, Vec::new());
         keyed.try_resize(n_keyed, UNTRAINED)?;
-        sets[N_WEIGHT_SETS].values = PRIOR;
-        Ok(Self { sets, keyed })
+        Ok(Self { output, keyed })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Self {
-            sets: try_to_vec(&self.sets)?,
-            keyed: try_to_vec(&self.keyed)?,
-        })
+        let keyed = try_to_vec(&self.keyed)?;
+        Ok(Self { keyed, ..*self })
     }
 
     pub fn forget(&mut self) {
-        self.sets.fill(UNTRAINED_SET);
+        self.output = FITTED;
         self.keyed.fill(UNTRAINED);
-        self.sets[N_WEIGHT_SETS].values = PRIOR;
     }
 
     pub fn n_bytes(&self) -> usize {
-        size_of_val(&self.sets[..]) + size_of_val(&self.keyed[..])
+        size_of_val(&self.keyed[..])
     }
 
     /// Sets each hypothesis's chance.
-    pub(super) fn score(&self, set: usize, hypotheses: &mut [Hypothesis]) {
-        let (special, common) = (&self.sets[set].values, &self.sets[N_WEIGHT_SETS].values);
-        let weights: Features = std::array::from_fn(|i| special[i] + common[i]);
-        for hypothesis in hypotheses {
+    pub(super) fn score(&self, hypotheses: &mut [Hypothesis]) {
+        let (weights, mut all_odds) = (self.output.values.as_chunks::<N_KEYS>().0, 1.0);
+        for hypothesis in hypotheses.iter_mut() {
             let mut sums = hypothesis.keys.map(|key| self.keyed[self.slot(key)].value);
-            let features = hypothesis.features.as_chunks::<4>().0;
-            for (weights, features) in weights.as_chunks::<4>().0.iter().zip(features) {
-                sums = std::array::from_fn(|i| sums[i] + weights[i] * features[i]);
+            for (weights, units) in weights.iter().zip(hypothesis.units.as_chunks::<N_KEYS>().0) {
+                sums = std::array::from_fn(|i| sums[i] + weights[i] * units[i]);
             }
-            hypothesis.chance = 1.0 / (1.0 + (-sums.iter().sum::<f32>()).exp());
+            hypothesis.chance = sums.iter().sum::<f32>().min(30.0).exp();
+            all_odds += hypothesis.chance;
         }
+        (hypotheses.iter_mut()).for_each(|hypothesis| hypothesis.chance /= all_odds);
     }
 
     /// Learns from scored hypotheses, and the token that really came.
-    pub(super) fn learn(&mut self, set: usize, hypotheses: &[Hypothesis], token: TokenId) {
-        let mut gradient = [0.0; N_FEATURES];
+    pub(super) fn learn(&mut self, hypotheses: &[Hypothesis], token: TokenId) {
+        let mut gradient = [0.0; N_UNITS];
         for hypothesis in hypotheses {
             let error = f32::from(u8::from(hypothesis.token == token)) - hypothesis.chance;
-            for (sum, feature) in gradient.iter_mut().zip(&hypothesis.features) {
-                *sum += error * feature;
+            for (sum, unit) in gradient.iter_mut().zip(&hypothesis.units) {
+                *sum += error * unit;
             }
             for key in hypothesis.keys {
                 let slot = self.slot(key);
@@ -104,11 +143,9 @@ impl Model {
                 adagrad(value, squares, error, KEY_RATE);
             }
         }
-        for set in [set, N_WEIGHT_SETS] {
-            let Weights { values, squares } = &mut self.sets[set];
-            for ((value, squares), &gradient) in values.iter_mut().zip(squares).zip(&gradient) {
-                adagrad(value, squares, gradient, FEATURE_RATE);
-            }
+        let Output { values, squares } = &mut self.output;
+        for ((value, squares), &gradient) in values.iter_mut().zip(squares).zip(&gradient) {
+            adagrad(value, squares, gradient, UNIT_RATE);
         }
     }
 

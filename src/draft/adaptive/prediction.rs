@@ -1,48 +1,23 @@
 //! The scored hypotheses for one token.
 
-use super::evidence::{Evidence, MAX_MATCH, N_LEVELS, N_SHORT_LEVELS, Passage};
-use super::features::{
-    Hypothesis, MAX_HYPOTHESES, N_SOURCES, USUAL_HIT_RATE, describe, weight_set,
-};
-use super::model::Model;
-use crate::TokenId;
-use crate::draft::index::{Index, Ngram, common_end};
+use super::features::{Features, N_FOURS, Scene};
+use super::findings::{CopyState, Findings, N_GUESSERS, Sources};
+use super::model::{Hypothesis, Model};
+use super::nominees::{MAX_HYPOTHESES, Nominee, nominate};
+use crate::draft::index::common_end;
 use crate::draft::proposal::Match;
+use crate::draft::recent::MAX_MATCH;
+use crate::{MEDIA_TOKEN, TokenId};
 
 /// A run of right guesses makes the model too sure, and any copy may end or be edited.
 const MOST_CHANCE: f32 = 0.98;
-
-/// The request's own index, and the shared one if it can be had.
-#[derive(Clone, Copy)]
-pub struct Sources<'a> {
-    pub own: &'a Index,
-    pub shared: Option<&'a Index>,
-}
-
-/// What carries over from one token to the next.
-#[derive(Clone, Copy, Debug)]
-pub struct CopyState {
-    passages: [Passage; N_SOURCES],
-    /// How often the likeliest token has come lately. It tells a copy from new text in a few tokens,
-    /// where the weights would take hundreds.
-    hit_rate: f32,
-}
-
-impl Default for CopyState {
-    fn default() -> Self {
-        Self {
-            passages: Default::default(),
-            hit_rate: USUAL_HIT_RATE,
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Prediction {
     hypotheses: [Hypothesis; MAX_HYPOTHESES],
     n_hypotheses: usize,
-    weight_set: usize,
     state: CopyState,
+    guesses: [TokenId; N_GUESSERS],
 }
 
 impl Default for Prediction {
@@ -50,100 +25,96 @@ impl Default for Prediction {
         Self {
             hypotheses: [Hypothesis::NONE; MAX_HYPOTHESES],
             n_hypotheses: 0,
-            weight_set: 0,
             state: CopyState::default(),
+            guesses: [MEDIA_TOKEN; N_GUESSERS],
         }
     }
 }
 
 impl Prediction {
-    /// Predicts the token after `context`, which may end with tokens that are only drafted.
-    pub fn make(
+    /// Predicts the token after `context`, which ends with `n_drafted` tokens that the request's text
+    /// does not have. `observe` sees each hypothesis's features.
+    pub fn make<'a>(
         &mut self,
-        sources: Sources,
-        model: &Model,
-        context: &[TokenId],
-        CopyState { passages, hit_rate }: CopyState,
-    ) -> [Evidence; N_SOURCES] {
-        let (mut suffixes, mut n_suffixes) = ([Ngram::default(); N_LEVELS], 0);
-        let is_copying = passages.iter().any(Passage::is_strong);
-        let n_skipped = if is_copying { N_SHORT_LEVELS } else { 0 };
-        for suffix in sources.own.lengths().ends(context).skip(n_skipped) {
-            sources.own.prefetch(suffix);
-            sources.shared.inspect(|index| index.prefetch(suffix));
-            suffixes[n_suffixes] = suffix;
-            n_suffixes += 1;
+        (sources, model): (Sources<'a>, &Model),
+        (context, n_drafted): (&[TokenId], usize),
+        state: CopyState,
+        observe: &mut dyn FnMut(TokenId, &[f32]),
+    ) -> Findings<'a> {
+        let findings = Findings::gather(sources, context, &state);
+        let mut nominees = [Nominee::default(); MAX_HYPOTHESES];
+        self.n_hypotheses = nominate(sources, &findings, &mut nominees);
+        let scene = Scene {
+            sources,
+            findings: &findings,
+            context,
+            state: &state,
+            n_own: sources.own.tokens().len() + n_drafted,
+            best_score: nominees[0].score,
+        };
+        let hypotheses = &mut self.hypotheses[..self.n_hypotheses];
+        let mut features: Features = [[0.0; 4]; N_FOURS];
+        for (hypothesis, nominee) in hypotheses.iter_mut().zip(&nominees) {
+            scene.describe(nominee, &mut features);
+            observe(nominee.token, features.as_flattened());
+            *hypothesis = Hypothesis::new(nominee.token, &features, scene.keys(nominee));
         }
-        let suffixes = &suffixes[..n_suffixes];
-        let evidence = [
-            Evidence::gather(Some(sources.own), context, suffixes, passages[0]),
-            Evidence::gather(sources.shared, context, suffixes, passages[1]),
-        ];
-        let (last_token, n_own) = (*context.last().unwrap_or(&0), sources.own.tokens().len());
-        self.n_hypotheses = describe(&evidence, last_token, n_own, hit_rate, &mut self.hypotheses);
-        self.weight_set = weight_set(&evidence);
-        let passages = [evidence[0].passage, evidence[1].passage];
-        self.state = CopyState { passages, hit_rate };
-        model.score(self.weight_set, &mut self.hypotheses[..self.n_hypotheses]);
-        evidence
-    }
+        model.score(hypotheses);
 
-    /// Each token, and its features.
-    pub fn hypotheses(&self) -> impl Iterator<Item = (TokenId, &[f32])> {
-        (self.hypotheses[..self.n_hypotheses].iter()).map(|one| (one.token, &one.features[..]))
+        let [own, recent] = &findings.texts;
+        let [saved, best] = [findings.saved_guess(), self.best().map(|best| best.0)]
+            .map(|guess| guess.unwrap_or(MEDIA_TOKEN));
+        self.guesses = [own.match_next, recent.match_next, saved, best];
+        self.state = CopyState {
+            passages: [own.passage, recent.passage],
+            ..state
+        };
+        findings
     }
 
     /// The likeliest token, and its chance.
     pub fn best(&self) -> Option<(TokenId, f32)> {
         let hypotheses = self.hypotheses[..self.n_hypotheses].iter();
-        // Each is scored alone, but only one can be right.
-        let sum: f32 = hypotheses.clone().map(|hypothesis| hypothesis.chance).sum();
         let best = hypotheses.max_by(|a, b| a.chance.total_cmp(&b.chance))?;
-        Some((best.token, MOST_CHANCE.min(best.chance / sum.max(1.0))))
+        Some((best.token, MOST_CHANCE.min(best.chance)))
     }
 
-    /// `is_best` is whether `token` is the likeliest one.
-    pub fn state_after(&self, token: TokenId, is_best: bool) -> CopyState {
-        const SMOOTHING: f32 = 0.08;
-        let CopyState { passages, hit_rate } = self.state;
-        CopyState {
-            passages: passages.map(|passage| passage.after(token)),
-            hit_rate: hit_rate + SMOOTHING * (f32::from(u8::from(is_best)) - hit_rate),
-        }
+    pub fn state_after(&self, token: TokenId) -> CopyState {
+        self.state.after(token, self.guesses)
     }
 
     pub fn teach(&self, model: &mut Model, token: TokenId) {
-        if self.n_hypotheses > 0 {
-            model.learn(
-                self.weight_set,
-                &self.hypotheses[..self.n_hypotheses],
-                token,
-            );
-        }
+        model.learn(&self.hypotheses[..self.n_hypotheses], token);
     }
 }
 
 /// The longest match that `token` followed. Of equals, the request's own.
 pub fn explain(
     sources: Sources,
-    evidence: &[Evidence; N_SOURCES],
+    findings: &Findings,
     (token, confidence): (TokenId, f32),
 ) -> Option<Match> {
-    let indexes = [
-        (sources.shared, &evidence[1], true),
-        (Some(sources.own), &evidence[0], false),
-    ];
-    let matches = indexes
-        .into_iter()
-        .filter_map(|(index, evidence, is_in_memory)| {
-            let place = evidence.place_of(token)?;
-            let len = common_end(&index?.tokens()[..place], sources.own.tokens(), MAX_MATCH);
-            Some(Match {
-                is_in_memory,
-                place,
-                len,
-                confidence,
-            })
-        });
-    matches.max_by_key(|found| found.len)
+    let (context, [own, recent]) = (sources.own.tokens(), &findings.texts);
+    let found = |is_in_memory, place, len| Match {
+        is_in_memory,
+        place,
+        len,
+        confidence,
+    };
+    let has_token = |order: &usize| findings.saved[*order].iter().any(|entry| entry.0 == token);
+    let in_saved = (0..findings.saved.len()).rfind(has_token);
+    let in_recent = recent.place_of(token).and_then(|place| {
+        let before = &sources.recent?.text().through(place)?[..MAX_MATCH];
+        Some(common_end(before, context, MAX_MATCH))
+    });
+    let in_memory = in_saved.map(|order| order + 1).max(in_recent);
+    let in_own = (own.place_of(token)).map(|place| {
+        found(
+            false,
+            place,
+            common_end(&context[..place], context, MAX_MATCH),
+        )
+    });
+    let matches = [in_memory.map(|len| found(true, len, len)), in_own];
+    matches.into_iter().flatten().max_by_key(|found| found.len)
 }

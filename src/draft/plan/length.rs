@@ -8,7 +8,7 @@ use super::cost::Shape;
 
 /// An accepted token is worth less than one: left to the next step, it would have cost no row, and
 /// the rest of its draft could often have followed it.
-const TOKEN_WORTH: f64 = 0.87;
+const TOKEN_WORTH: f64 = 0.8;
 
 /// Under a curve, no token with less chance than this is considered.
 pub const LEAST_CHANCE: f32 = 0.04;
@@ -116,9 +116,9 @@ mod tests {
     #[test]
     fn the_faster_a_reply_goes_the_surer_a_token_has_to_be() {
         let mut throughput = Throughput::default();
-        assert_eq!(throughput.break_even(0.87), 1.0);
+        assert_eq!(throughput.break_even(0.8), 1.0);
         // Three tokens in the time of one and a half.
         (0..2000).for_each(|_| throughput.add_step(&[1.0, 1.0], 1.5));
-        assert!((throughput.break_even(0.087) - 0.2).abs() < 1e-6);
+        assert!((throughput.break_even(0.08) - 0.2).abs() < 1e-6);
     }
 }

@@ -3,11 +3,12 @@
 //! It learns from every token of output, drafted or not. So it drafts nothing while the text is
 //! new, and notices when that changes without having to try.
 
-use crate::draft::adaptive::{CopyState, MAX_MATCH, Model, Prediction, Sources, explain};
+use crate::draft::adaptive::{CopyState, Model, Prediction, Sources, explain};
 use crate::draft::index::Index;
 use crate::draft::memory::DraftMemory;
 use crate::draft::params::DraftParams;
 use crate::draft::proposal::{Limits, Match};
+use crate::draft::recent::MAX_MATCH;
 use crate::memory::{TryGrow, try_box};
 use crate::{Result, TokenId};
 
@@ -18,20 +19,16 @@ enum ModelOwner {
 }
 
 impl ModelOwner {
-    fn consult<R>(&self, own: &Index, work: impl FnOnce(Sources, &Model) -> R) -> R {
-        match self {
-            Self::Request(model) => work(Sources { own, shared: None }, model),
+    fn consult<R>(&self, own: &Index, work: impl FnOnce((Sources, &Model)) -> R) -> R {
+        let (locked_recent, locked_model);
+        let (recent, saved, model) = match self {
+            Self::Request(model) => (None, None, model),
             Self::Memory(memory) => {
-                let index = memory.index();
-                work(
-                    Sources {
-                        own,
-                        shared: index.as_deref(),
-                    },
-                    &memory.model(),
-                )
+                (locked_recent, locked_model) = (memory.recent(), memory.model());
+                (locked_recent.as_deref(), memory.counts(), &*locked_model)
             }
-        }
+        };
+        work((Sources { own, recent, saved }, model))
     }
 }
 
@@ -98,8 +95,12 @@ impl Adaptive {
         &self.chances
     }
 
-    pub fn first_prediction(&self) -> &Prediction {
-        &self.predictions[0]
+    /// Shows each hypothesis for the next token, and its features.
+    pub fn observe(&mut self, index: &Index, observe: &mut dyn FnMut(TokenId, &[f32])) {
+        self.owner.consult(index, |judge| {
+            self.predictions[0].make(judge, (index.tokens(), 0), self.state, observe);
+        });
+        self.ahead = 0..1;
     }
 
     /// Drafts while the chance that all so far is accepted stays above `least_chance`.
@@ -116,9 +117,10 @@ impl Adaptive {
             .extend(&text[text.len().saturating_sub(MAX_MATCH)..]);
         self.chances.clear();
         let (mut state, mut chance, mut found) = (self.state, 1.0, None);
-        self.owner.consult(index, |sources, model| {
+        self.owner.consult(index, |judge| {
             for prediction in &mut self.predictions {
-                let evidence = prediction.make(sources, model, &self.window, state);
+                let context = (&self.window[..], draft.len());
+                let findings = prediction.make(judge, context, state, &mut |_, _| ());
                 let Some(best @ (token, _)) = prediction.best() else {
                     break;
                 };
@@ -127,12 +129,12 @@ impl Adaptive {
                     break;
                 }
                 if draft.is_empty() {
-                    found = explain(sources, &evidence, best);
+                    found = explain(judge.0, &findings, best);
                 }
                 draft.push(token);
                 self.window.push(token);
                 self.chances.push(chance);
-                state = prediction.state_after(token, true);
+                state = prediction.state_after(token);
             }
         });
         self.ahead = 0..draft.len() + 1;
@@ -141,19 +143,20 @@ impl Adaptive {
 
     /// Takes the next token of output, before the index does.
     pub fn learn(&mut self, index: &Index, token: TokenId) {
-        let made = self.ahead.next();
-        let prediction = &mut self.predictions[made.unwrap_or(0)];
-        if made.is_none() {
-            self.owner.consult(index, |sources, model| {
-                prediction.make(sources, model, index.tokens(), self.state);
-            });
+        if self.ahead.is_empty() {
+            self.observe(index, &mut |_, _| ());
         }
+        let prediction = &self.predictions[self.ahead.start];
+        self.ahead.start += 1;
         match &mut self.owner {
             ModelOwner::Request(model) => prediction.teach(model, token),
-            ModelOwner::Memory(memory) => prediction.teach(&mut memory.model_mut(), token),
+            ModelOwner::Memory(memory) => {
+                prediction.teach(&mut memory.model_mut(), token);
+                memory.catch_up();
+            }
         }
         let is_best = prediction.best().is_some_and(|(best, _)| best == token);
-        self.state = prediction.state_after(token, is_best);
+        self.state = prediction.state_after(token);
         if !is_best {
             self.ahead = 0..0;
         }

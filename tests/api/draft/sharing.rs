@@ -51,14 +51,14 @@ fn no_draft_runs_from_one_sequence_into_the_next() {
 #[test]
 fn it_stays_in_its_budget_and_keeps_the_newest() {
     let memory = small_memory();
-    for seed in 0..300 {
+    for seed in 0..500 {
         memory.add(&fresh_text(100, seed)).unwrap();
         assert!(memory.stats().unwrap().n_bytes <= MIN_MEMORY_BYTES);
     }
     let stats = memory.stats().unwrap();
-    assert_eq!(stats.n_tokens + stats.n_evicted, 300 * 101);
+    assert_eq!(stats.n_tokens + stats.n_evicted, 500 * 101);
     assert!(
-        !knows(Some(&memory), &fresh_text(100, 0)) && knows(Some(&memory), &fresh_text(100, 299))
+        !knows(Some(&memory), &fresh_text(100, 0)) && knows(Some(&memory), &fresh_text(100, 499))
     );
     assert_invalid(memory.add(&[1, -5]), "tokens[1] is -5");
     assert_invalid(DraftMemory::new(5), "max_bytes is 5");
