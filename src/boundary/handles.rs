@@ -105,6 +105,7 @@ impl<T> Guarded<T> {
     }
 
     /// A panic in `change` poisons the value; an error does not.
+    #[inline(always)]
     pub(crate) fn change<R>(&mut self, change: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         let result = change(self.begin_change()?);
         self.end_change();

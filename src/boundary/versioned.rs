@@ -79,9 +79,26 @@ pub(crate) fn check_reserved(name: &str, reserved: u32) -> Result<()> {
 
 /// The body of every `_init`.
 pub(crate) unsafe fn init<T: Versioned>(pointer: *mut T, size: usize) -> Result<()> {
-    zero(pointer.cast(), size, &T::SHAPE).map(|()| Filled { pointer, size }.set(T::initial()))
+    if size != size_of::<T>() || !is_usable(pointer) {
+        zero(pointer.cast(), size, &T::SHAPE)?;
+    }
+    Filled { pointer, size }.set(T::initial());
+    Ok(())
 }
 
+#[inline(always)]
+fn is_usable<T>(pointer: *const T) -> bool {
+    !pointer.is_null() && pointer.is_aligned() && pointer.addr() <= usize::MAX - size_of::<T>()
+}
+
+/// Whether the struct is this release's, as nearly all are. Then it needs no call to check it.
+#[inline(always)]
+unsafe fn is_current<T: Versioned>(pointer: *const T) -> bool {
+    // SAFETY: the caller vouches for at least the struct's first field.
+    is_usable(pointer) && unsafe { pointer.cast::<usize>().read() } == size_of::<T>()
+}
+
+#[cold]
 #[inline(never)]
 unsafe fn zero(pointer: *mut usize, size: usize, shape: &Shape) -> Result<()> {
     span(shape.kind, pointer, 1)?;
@@ -123,6 +140,20 @@ pub(crate) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Result
     Ok(value)
 }
 
+/// [`read`], for a struct that comes with every token.
+#[inline(always)]
+pub(crate) unsafe fn read_often<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+    #[cold]
+    unsafe fn read_rarely<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+        read(name, pointer)
+    }
+    match is_current(pointer) {
+        // SAFETY: the caller vouches for the size that the struct states.
+        true => Ok(unsafe { pointer.read() }),
+        false => read_rarely(name, pointer),
+    }
+}
+
 /// [`read`], with the defaults for NULL.
 pub(crate) unsafe fn read_or_initial<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
     if pointer.is_null() {
@@ -150,12 +181,14 @@ impl<T: Versioned> Filled<T> {
 
     /// Writes all but `struct_size`, which stays the caller's.
     pub(crate) fn set(&self, value: T) {
-        let len = self.size.min(size_of::<T>());
         // SAFETY: the constructor's caller vouched for `size` bytes, at least a `usize`.
         unsafe {
-            self.pointer
-                .cast::<u8>()
-                .copy_from((&raw const value).cast(), len);
+            match self.size >= size_of::<T>() {
+                true => self.pointer.write(value),
+                false => {
+                    (self.pointer.cast::<u8>()).copy_from((&raw const value).cast(), self.size)
+                }
+            }
             self.pointer.cast::<usize>().write(self.size);
         }
     }

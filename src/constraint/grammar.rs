@@ -49,11 +49,13 @@ impl Grammar {
         })
     }
 
+    #[inline(never)]
     pub(crate) fn reserve(&mut self, n_tokens: usize) -> Result<()> {
         self.tokens.reserve(n_tokens)
     }
 
     /// They stay for as long as the output has `n_output` tokens.
+    #[inline(never)]
     pub(crate) fn push(&mut self, tokens: &[TokenId], n_output: usize) {
         tokens
             .iter()

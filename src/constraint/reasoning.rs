@@ -97,6 +97,7 @@ impl Reasoning {
     }
 
     /// Gives the most tokens that the constraint can be told of for so many.
+    #[inline(never)]
     pub(crate) fn reserve(&mut self, n_tokens: usize) -> Result<usize> {
         self.changes.reserve(n_tokens)?;
         let longest_end = self.params.ends.iter().map(Vec::len).max();
@@ -104,6 +105,7 @@ impl Reasoning {
     }
 
     /// Takes in the output's last token, and gives what the constraint is to be told.
+    #[inline(never)]
     pub(crate) fn push<'a>(&mut self, output: &'a [TokenId], was_closing: bool) -> &'a [TokenId] {
         let (
             ReasoningParams {
@@ -168,6 +170,7 @@ impl Reasoning {
     }
 
     /// What is left of the closing, if it is being forced.
+    #[inline(never)]
     pub(crate) fn forced(&self, n_output: usize, is_in_character: bool) -> &[TokenId] {
         let wait = usize::from(is_in_character) * LONGEST_WAIT;
         match self.phase() {

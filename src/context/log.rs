@@ -4,6 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use crate::Result;
 use crate::memory::TryGrow;
+use crate::simd::prefetch_all;
 
 const PAGE: usize = 4096;
 
@@ -48,6 +49,14 @@ impl<T: Copy + Default> Log<T> {
 
     pub(crate) fn len(&self) -> usize {
         self.len
+    }
+
+    /// Asks for the place of the last item, which the next one follows.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        if let Some(page) = self.pages.get(self.len / PAGE) {
+            prefetch_all(page.as_ptr_range().end.wrapping_sub(1).cast::<[T; 2]>());
+        }
     }
 
     /// There is room for it.

@@ -80,6 +80,12 @@ impl Edits {
         })
     }
 
+    /// Whether any edit follows the tokens.
+    #[inline(always)]
+    pub(crate) fn has_state(&self) -> bool {
+        self.penalties.is_some() || self.dry.is_some() || self.no_repeat.is_some()
+    }
+
     pub(crate) fn reserve(&mut self, settings: &Settings, n_tokens: usize) -> Result<()> {
         self.reserve_to_truncate(settings, n_tokens)?;
         self.dry

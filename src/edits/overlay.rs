@@ -159,6 +159,14 @@ impl Source for Edited<'_> {
     }
 
     #[inline]
+    fn in_place(&self) -> &[Block] {
+        match self.is_unedited() {
+            true => self.row.in_place(),
+            false => &[],
+        }
+    }
+
+    #[inline]
     fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block {
         if self.is_unedited() || (self.is_sparse() && self.overlay.edited[index] == 0) {
             return self.row.block(index, spare);

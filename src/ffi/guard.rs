@@ -9,11 +9,13 @@ use crate::os::{MESSAGE_CAPACITY, with_local};
 use crate::{Error, Result};
 
 /// Runs the body of an exported function.
+#[inline(always)]
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> lgk_status {
     caught(body).map_or_else(report, |()| LGK_OK)
 }
 
 /// Runs the body of an exported function that changes a handle.
+#[inline(always)]
 pub(super) unsafe fn change<H: Handle>(
     handle: *mut H,
     body: impl FnOnce(&mut H::Value) -> Result<()>,

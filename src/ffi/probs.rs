@@ -11,6 +11,7 @@ use crate::boundary::pointers::{Output, check_capacity, optional_slice, product,
 use crate::boundary::versioned::{self, Filled, check_reserved, versioned};
 use crate::error::ensure;
 use crate::os::with_scratch;
+use crate::probs::ahead::expect_masses;
 use crate::token::check_vocab_size;
 use crate::{Entry, Query, Result, Rows, Scale, Scanner, Scores, TokenLogprob};
 
@@ -87,6 +88,7 @@ pub unsafe extern "C" fn lgk_scores_init(
 /// Writes the best `k` tokens of a row to `top`, best first, and their number to `n_top`. That is
 /// less than `k` if fewer are unmasked. `top` has room for min(k, n_vocab) items.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_entry"))]
 pub unsafe extern "C" fn lgk_top_logprobs(
     logits: *const f32,
     n_vocab: usize,
@@ -94,6 +96,7 @@ pub unsafe extern "C" fn lgk_top_logprobs(
     top: *mut lgk_token_logprob,
     n_top: *mut usize,
 ) -> lgk_status {
+    expect_masses();
     guard(|| {
         check_vocab_size(n_vocab)?;
         let (logits, top, n_top) = (

@@ -12,6 +12,7 @@ use super::summary::lgk_summary;
 use crate::boundary::pointers::{product, slice, span};
 use crate::boundary::versioned::{self, check_reserved, versioned};
 use crate::error::{ensure, invalid};
+use crate::os::hot;
 use crate::probs::score::check_batch_size;
 use crate::token::check_vocab_size;
 use crate::{Candidate, Error, Fetch, Logit, Result, Row, Rows};
@@ -62,6 +63,7 @@ versioned!(lgk_rows through reserved: u32, |rows| rows.n_rows = 1);
 
 /// Sets the defaults.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_entry"))]
 pub unsafe extern "C" fn lgk_rows_init(rows: *mut lgk_rows, struct_size: usize) -> lgk_status {
     guard(|| versioned::init(rows, struct_size))
 }
@@ -80,6 +82,28 @@ pub(super) unsafe fn matrix<'a>(
     }
 }
 
+/// The size and alignment of a row that is not of floats.
+#[inline(never)]
+unsafe fn other_layout(rows: &lgk_rows) -> Result<(usize, usize)> {
+    let n = rows.n_vocab;
+    Ok(match rows.dtype {
+        LGK_DTYPE_F16 | LGK_DTYPE_BF16 => (n * size_of::<f16>(), align_of::<f16>()),
+        LGK_DTYPE_CANDIDATES => (n * size_of::<Candidate>(), align_of::<Candidate>()),
+        LGK_DTYPE_SUMMARY if rows.data.is_null() || rows.n_rows == 0 => {
+            (0, align_of::<lgk_summary>())
+        }
+        LGK_DTYPE_SUMMARY => {
+            let first: lgk_summary = versioned::read("summary", rows.data.cast())?;
+            (first.struct_size, align_of::<lgk_summary>())
+        }
+        other => {
+            return Err(invalid!(
+                "rows.dtype is {other}, which is no LGK_DTYPE_ constant"
+            ));
+        }
+    })
+}
+
 /// A checked [`lgk_rows`], with its stride filled in. It lives for one call.
 pub(super) struct CallerRows {
     rows: lgk_rows,
@@ -90,50 +114,40 @@ pub(super) struct CallerRows {
 unsafe impl Sync for CallerRows {}
 
 impl CallerRows {
-    pub(super) unsafe fn new(rows: *const lgk_rows) -> Result<Self> {
-        let mut rows = versioned::read("rows", rows)?;
-        check_reserved("rows", rows.reserved)?;
-        check_batch_size(rows.n_rows)?;
-        check_vocab_size(rows.n_vocab)?;
-        let n = rows.n_vocab;
-        let (row_bytes, alignment) = match rows.dtype {
-            LGK_DTYPE_F32 => (n * size_of::<f32>(), align_of::<f32>()),
-            LGK_DTYPE_F16 | LGK_DTYPE_BF16 => (n * size_of::<f16>(), align_of::<f16>()),
-            LGK_DTYPE_CANDIDATES => (n * size_of::<Candidate>(), align_of::<Candidate>()),
-            LGK_DTYPE_SUMMARY if rows.data.is_null() || rows.n_rows == 0 => {
-                (0, align_of::<lgk_summary>())
+    hot!(
+        "pass",
+        pub(super) unsafe fn new(rows: *const lgk_rows) -> Result<Self> {
+            let mut rows = versioned::read_often("rows", rows)?;
+            check_reserved("rows", rows.reserved)?;
+            check_batch_size(rows.n_rows)?;
+            check_vocab_size(rows.n_vocab)?;
+            let (row_bytes, alignment) = match rows.dtype {
+                LGK_DTYPE_F32 => (rows.n_vocab * size_of::<f32>(), align_of::<f32>()),
+                _ => other_layout(&rows)?,
+            };
+            let stride = rows.stride_bytes;
+            if rows.pointers.is_null() {
+                ensure!(
+                    stride == 0 || (stride >= row_bytes && stride % alignment == 0),
+                    "rows.stride_bytes is {stride}; it must be a multiple of {alignment}, and at least \
+                     a row's {row_bytes}"
+                );
+                rows.stride_bytes = stride.max(row_bytes);
+            } else {
+                ensure!(
+                    rows.data.is_null() && stride == 0,
+                    "rows.pointers is set, so rows.data and rows.stride_bytes must not be"
+                );
+                span("rows.pointers", rows.pointers, rows.n_rows)?;
             }
-            LGK_DTYPE_SUMMARY => {
-                let first: lgk_summary = versioned::read("summary", rows.data.cast())?;
-                (first.struct_size, align_of::<lgk_summary>())
-            }
-            other => {
-                return Err(invalid!(
-                    "rows.dtype is {other}, which is no LGK_DTYPE_ constant"
-                ));
-            }
-        };
-        let stride = rows.stride_bytes;
-        if rows.pointers.is_null() {
-            ensure!(
-                stride == 0 || (stride >= row_bytes && stride % alignment == 0),
-                "rows.stride_bytes is {stride}; it must be a multiple of {alignment}, and at least \
-                 a row's {row_bytes}"
-            );
-            rows.stride_bytes = stride.max(row_bytes);
-        } else {
-            ensure!(
-                rows.data.is_null() && stride == 0,
-                "rows.pointers is set, so rows.data and rows.stride_bytes must not be"
-            );
-            span("rows.pointers", rows.pointers, rows.n_rows)?;
+            let checked = Self { rows, row_bytes };
+            checked.data_span()?;
+            Ok(checked)
         }
-        let checked = Self { rows, row_bytes };
-        checked.data_span()?;
-        Ok(checked)
-    }
+    );
 
     /// The row of a call that takes just one.
+    #[inline(always)]
     pub(super) fn only(&self) -> Result<Row<'_>> {
         let n_rows = self.rows.n_rows;
         ensure!(
@@ -159,6 +173,7 @@ impl CallerRows {
             .any(|start| start < other.end && other.start < start.saturating_add(self.row_bytes))
     }
 
+    #[inline(always)]
     fn data_span(&self) -> Result<Range<usize>> {
         let lgk_rows {
             data,
@@ -173,6 +188,7 @@ impl CallerRows {
         span("rows.data", data.cast::<u8>(), len)
     }
 
+    #[inline(always)]
     fn start(&self, index: usize) -> *const c_void {
         assert!(index < self.rows.n_rows);
         if self.rows.pointers.is_null() {
@@ -197,6 +213,18 @@ impl CallerRows {
         Ok(summary)
     }
 
+    #[inline(never)]
+    fn other_row(&self, index: usize) -> Result<Row<'_>> {
+        match self.rows.dtype {
+            LGK_DTYPE_F16 => self.typed::<f16>(index),
+            LGK_DTYPE_BF16 => self.typed::<bf16>(index),
+            LGK_DTYPE_CANDIDATES => self.typed::<Candidate>(index),
+            // SAFETY: the caller of `new` vouched for the summary's entries.
+            _ => unsafe { self.summary(index)?.converted(self, index) }.map(Row::Summary),
+        }
+    }
+
+    #[inline(always)]
     fn typed<'a, T: Logit + 'a>(&'a self, index: usize) -> Result<Row<'a>> {
         // SAFETY: the caller of `new` vouched for `n_vocab` elements in each row.
         unsafe { slice("the row", self.start(index).cast(), self.rows.n_vocab) }.map(T::row)
@@ -208,14 +236,11 @@ impl Rows for CallerRows {
         self.rows.n_rows
     }
 
+    #[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_pass"))]
     fn row(&self, index: usize) -> Result<Row<'_>> {
         match self.rows.dtype {
             LGK_DTYPE_F32 => self.typed::<f32>(index),
-            LGK_DTYPE_F16 => self.typed::<f16>(index),
-            LGK_DTYPE_BF16 => self.typed::<bf16>(index),
-            LGK_DTYPE_CANDIDATES => self.typed::<Candidate>(index),
-            // SAFETY: the caller of `new` vouched for the summary's entries.
-            _ => unsafe { self.summary(index)?.converted(self, index) }.map(Row::Summary),
+            _ => self.other_row(index),
         }
     }
 }

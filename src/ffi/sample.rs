@@ -9,14 +9,23 @@ use super::row_statuses::RowStatuses;
 use super::rows::{CallerRows, lgk_rows};
 use super::sampler::lgk_sampler;
 use super::status::lgk_status;
-use crate::boundary::handles::{get, get_optional, guarded};
+use crate::boundary::handles::{Handle, get, get_optional, guarded};
 use crate::boundary::pointers::{
     Output, check_capacity, optional_mask, optional_slice, slice, slice_mut,
 };
 use crate::error::caught;
 use crate::memory::TryGrow;
-use crate::os::with_scratch;
+use crate::os::{addresses_of, hot, with_scratch};
+use crate::probs::ahead::expect_maxima;
+use crate::simd::{prefetch_all, prefetch_lines};
 use crate::{Pool, Result, Row, Rows, Sampler, TokenId, TokenLogprob};
+
+/// Starts to fetch a handle and the code of a draw, before the arguments are checked.
+#[inline(always)]
+pub(super) fn expect_draw<H: Handle>(handle: *const H) {
+    prefetch_all(handle.cast::<H::Value>());
+    expect_maxima();
+}
 
 /// One sequence's pointers, and what came of its step.
 struct Job {
@@ -31,6 +40,7 @@ struct Job {
 unsafe impl Send for Job {}
 
 impl Job {
+    #[inline(always)]
     unsafe fn run(&self, row: Row) -> Result<TokenId> {
         let mask = optional_mask(self.mask, self.n_mask_words)?;
         guarded(self.sampler)?.change(|sampler| {
@@ -48,6 +58,7 @@ impl Job {
 /// `mask` is NULL with 0 words, or allows this step's tokens as in lgk_mask_from_ids. `logprobs`
 /// is NULL, or receives the token's position on its own scale; that does not change the draw.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_entry"))]
 pub unsafe extern "C" fn lgk_sampler_sample(
     sampler: *mut lgk_sampler,
     rows: *const lgk_rows,
@@ -56,6 +67,7 @@ pub unsafe extern "C" fn lgk_sampler_sample(
     logprobs: *mut lgk_logprobs,
     token: *mut i32,
 ) -> lgk_status {
+    expect_draw(sampler);
     let job = Job {
         sampler,
         mask,
@@ -133,6 +145,7 @@ pub unsafe extern "C" fn lgk_sampler_sample_batch(
 /// Unless `n_kept` is NULL, `kept` receives every token that could have been drawn, in no order,
 /// and `n_kept` their number, also on LGK_BUFFER_TOO_SMALL. The vocabulary's size is enough.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_peek"))]
 pub unsafe extern "C" fn lgk_sampler_peek(
     sampler: *const lgk_sampler,
     rows: *const lgk_rows,
@@ -143,6 +156,8 @@ pub unsafe extern "C" fn lgk_sampler_peek(
     capacity: usize,
     n_kept: *mut usize,
 ) -> lgk_status {
+    prefetch_lines(addresses_of!("peek"));
+    expect_draw(sampler);
     guard(|| {
         let (sampler, rows) = (get(sampler)?, CallerRows::new(rows)?);
         let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
@@ -150,31 +165,34 @@ pub unsafe extern "C" fn lgk_sampler_peek(
     })
 }
 
-pub(super) unsafe fn write_peek(
-    sampler: &Sampler,
-    row: Row,
-    mask: Option<&[u32]>,
-    drawn: *mut lgk_token_logprob,
-    kept: *mut lgk_token_logprob,
-    capacity: usize,
-    n_kept: *mut usize,
-) -> Result<()> {
-    let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
-    if n_kept.is_null() {
-        return sampler.peek(row, mask, None).map(|token| drawn.set(token));
+hot!(
+    "peek",
+    pub(super) unsafe fn write_peek(
+        sampler: &Sampler,
+        row: Row,
+        mask: Option<&[u32]>,
+        drawn: *mut lgk_token_logprob,
+        kept: *mut lgk_token_logprob,
+        capacity: usize,
+        n_kept: *mut usize,
+    ) -> Result<()> {
+        let drawn = Output::one("drawn", drawn.cast::<TokenLogprob>())?;
+        if n_kept.is_null() {
+            return sampler.peek(row, mask, None).map(|token| drawn.set(token));
+        }
+        let n_kept = Output::one("n_kept", n_kept)?;
+        let kept = Output::array("kept", kept.cast(), capacity)?;
+        with_scratch(|list: &mut Vec<TokenLogprob>| {
+            let token = sampler.peek_row(row, mask, Some(list), &|len| {
+                n_kept.set(len);
+                check_capacity("capacity", capacity, len)
+            })?;
+            kept.write(0, list);
+            drawn.set(token);
+            Ok(())
+        })
     }
-    let n_kept = Output::one("n_kept", n_kept)?;
-    let kept = Output::array("kept", kept.cast(), capacity)?;
-    with_scratch(|list: &mut Vec<TokenLogprob>| {
-        let token = sampler.peek_row(row, mask, Some(list), &|len| {
-            n_kept.set(len);
-            check_capacity("capacity", capacity, len)
-        })?;
-        kept.write(0, list);
-        drawn.set(token);
-        Ok(())
-    })
-}
+);
 
 /// Replaces a row with its processed logits: edited, divided by the temperature, and masked
 /// unless kept. Padding is masked too. The sampler does not change.

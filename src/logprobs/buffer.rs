@@ -8,6 +8,7 @@ use super::position::Position;
 use super::stats::{RunningStats, Stats};
 use crate::error::{ensure, invalid};
 use crate::memory::{TryGrow, try_to_vec};
+use crate::os::hot;
 use crate::{Entry, Result, Scale, TokenId};
 
 /// The most entries, and the most positions, that a buffer may hold.
@@ -149,18 +150,21 @@ impl Logprobs {
         (0..self.len()).map(|index| self.position(index))
     }
 
-    /// Makes room for this many more positions and entries, so that adding them allocates nothing.
-    pub fn reserve(&mut self, n_positions: usize, n_entries: usize) -> Result<()> {
-        self.check_room(n_positions, n_entries)?;
-        self.offsets.try_grow(n_positions)?;
-        self.tokens.try_grow(n_positions)?;
-        self.n_listed.try_grow(n_positions)?;
-        self.chosen_indices.try_grow(n_positions)?;
-        self.stats.reserve(n_positions)?;
-        self.ids.try_grow(n_entries)?;
-        self.logprobs.try_grow(n_entries)?;
-        self.ranks.try_grow(n_entries)
-    }
+    hot!(
+        "record",
+        /// Makes room for this many more positions and entries, so that adding them allocates nothing.
+        pub fn reserve(&mut self, n_positions: usize, n_entries: usize) -> Result<()> {
+            self.check_room(n_positions, n_entries)?;
+            self.offsets.try_grow(n_positions)?;
+            self.tokens.try_grow(n_positions)?;
+            self.n_listed.try_grow(n_positions)?;
+            self.chosen_indices.try_grow(n_positions)?;
+            self.stats.reserve(n_positions)?;
+            self.ids.try_grow(n_entries)?;
+            self.logprobs.try_grow(n_entries)?;
+            self.ranks.try_grow(n_entries)
+        }
+    );
 
     /// Appends a range of another buffer's positions.
     pub fn extend(&mut self, other: &Self, range: impl RangeBounds<usize>) -> Result<()> {
@@ -300,28 +304,34 @@ impl Logprobs {
         &self.ids[self.offsets[self.len()] as usize..]
     }
 
-    /// Ends the position being built. `token` is among its entries, unless it has none.
-    pub(super) fn close_position(&mut self, token: TokenId, n_listed: usize) {
-        let chosen = self.open_ids().iter().position(|&id| id == token);
-        self.offsets.push(self.ids.len() as u32);
-        self.tokens.push(token);
-        self.n_listed.push(n_listed as u32);
-        self.chosen_indices
-            .push(chosen.map_or(-1, |index| index as i32));
-        self.count(self.len() - 1);
-    }
+    hot!(
+        "record",
+        /// Ends the position being built. `token` is among its entries, unless it has none.
+        pub(super) fn close_position(&mut self, token: TokenId, n_listed: usize) {
+            let chosen = self.open_ids().iter().position(|&id| id == token);
+            self.offsets.push(self.ids.len() as u32);
+            self.tokens.push(token);
+            self.n_listed.push(n_listed as u32);
+            self.chosen_indices
+                .push(chosen.map_or(-1, |index| index as i32));
+            self.count(self.len() - 1);
+        }
+    );
 
-    fn count(&mut self, position: usize) {
-        let (first, end) = (
-            self.offsets[position] as usize,
-            self.offsets[position + 1] as usize,
-        );
-        let chosen = usize::try_from(self.chosen_indices[position]).ok();
-        self.stats.push(
-            end - first,
-            chosen.map(|index| self.logprobs[first + index]),
-        );
-    }
+    hot!(
+        "record",
+        fn count(&mut self, position: usize) {
+            let (first, end) = (
+                self.offsets[position] as usize,
+                self.offsets[position + 1] as usize,
+            );
+            let chosen = usize::try_from(self.chosen_indices[position]).ok();
+            self.stats.push(
+                end - first,
+                chosen.map(|index| self.logprobs[first + index]),
+            );
+        }
+    );
 
     fn copy(&mut self, position: Position) -> Result<()> {
         if position.own_bytes.is_empty() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Logprobs;
 use super::append::with_id_set;
 use crate::error::{check_limit, ensure};
-use crate::os::with_scratch;
+use crate::os::{hot, with_scratch};
 use crate::probs::row::Window;
 use crate::probs::score::check_batch_size;
 use crate::{
@@ -131,34 +131,37 @@ impl Logprobs {
         })
     }
 
-    /// The score has a chosen token. After a failure the caller truncates.
-    pub(crate) fn append_score(&mut self, score: &Score) -> Result<()> {
-        let chosen = score.chosen.expect("a recorded row has a chosen token");
-        let is_in_top = (1..=score.top.len()).contains(&(chosen.rank as usize));
-        self.reserve(
-            1,
-            score.top.len() + score.given.len() + usize::from(!is_in_top),
-        )?;
-        for (&TokenLogprob { id, logprob }, rank) in score.top.iter().zip(1..) {
-            self.push_entry(Entry { id, logprob, rank }, None)?;
-        }
-        if !score.given.is_empty() {
-            with_id_set(score.top.len() + score.given.len(), |listed| {
-                listed.extend(self.open_ids());
-                for &TokenLogprob { id, logprob } in &score.given {
-                    if logprob > f32::NEG_INFINITY && listed.insert(id) {
-                        let rank = if id == chosen.id { chosen.rank } else { 0 };
-                        self.push_entry(Entry { id, logprob, rank }, None)?;
+    hot!(
+        "record",
+        /// The score has a chosen token. After a failure the caller truncates.
+        pub(crate) fn append_score(&mut self, score: &Score) -> Result<()> {
+            let chosen = score.chosen.expect("a recorded row has a chosen token");
+            let is_in_top = (1..=score.top.len()).contains(&(chosen.rank as usize));
+            self.reserve(
+                1,
+                score.top.len() + score.given.len() + usize::from(!is_in_top),
+            )?;
+            for (&TokenLogprob { id, logprob }, rank) in score.top.iter().zip(1..) {
+                self.push_entry(Entry { id, logprob, rank }, None)?;
+            }
+            if !score.given.is_empty() {
+                with_id_set(score.top.len() + score.given.len(), |listed| {
+                    listed.extend(self.open_ids());
+                    for &TokenLogprob { id, logprob } in &score.given {
+                        if logprob > f32::NEG_INFINITY && listed.insert(id) {
+                            let rank = if id == chosen.id { chosen.rank } else { 0 };
+                            self.push_entry(Entry { id, logprob, rank }, None)?;
+                        }
                     }
-                }
-                Ok(())
-            })?;
+                    Ok(())
+                })?;
+            }
+            let n_listed = self.open_ids().len();
+            if !self.open_ids().contains(&chosen.id) {
+                self.push_entry(chosen, None)?;
+            }
+            self.close_position(chosen.id, n_listed);
+            Ok(())
         }
-        let n_listed = self.open_ids().len();
-        if !self.open_ids().contains(&chosen.id) {
-            self.push_entry(chosen, None)?;
-        }
-        self.close_position(chosen.id, n_listed);
-        Ok(())
-    }
+    );
 }

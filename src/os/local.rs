@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 
+use super::hot;
 use crate::memory::TryGrow;
 
 pub(crate) const MESSAGE_CAPACITY: usize = 512;
@@ -31,16 +32,20 @@ impl Local {
         }
     }
 
-    #[inline(never)]
-    pub(super) fn take(&self, kind: TypeId) -> Option<Box<dyn Any + Send>> {
-        let mut scratch = self.scratch.borrow_mut();
-        let place = scratch.iter().rposition(|value| value.0 == kind)?;
-        Some(scratch.swap_remove(place).1)
-    }
+    hot!(
+        "sum",
+        pub(super) fn take(&self, kind: TypeId) -> Option<Box<dyn Any + Send>> {
+            let mut scratch = self.scratch.borrow_mut();
+            let place = scratch.iter().rposition(|value| value.0 == kind)?;
+            Some(scratch.swap_remove(place).1)
+        }
+    );
 
-    /// Without room for it, the value is dropped, which only costs the next call time.
-    #[inline(never)]
-    pub(super) fn keep(&self, kind: TypeId, value: Box<dyn Any + Send>) {
-        let _ = self.scratch.borrow_mut().try_push((kind, value));
-    }
+    hot!(
+        "mass",
+        /// Without room for it, the value is dropped, which only costs the next call time.
+        pub(super) fn keep(&self, kind: TypeId, value: Box<dyn Any + Send>) {
+            let _ = self.scratch.borrow_mut().try_push((kind, value));
+        }
+    );
 }

@@ -7,16 +7,21 @@ use crate::Result;
 use crate::memory::try_box;
 
 /// Lends this thread's scratch value of a type, as its last user left it. A nested call gets another.
+#[inline(always)]
 pub(crate) fn with_scratch<T: Default + Send + 'static, R>(
     work: impl FnOnce(&mut T) -> Result<R>,
 ) -> Result<R> {
     let kind = TypeId::of::<T>();
-    with_local(|local| {
-        let mut value = local.take(kind).map_or_else(fresh::<T>, Ok)?;
-        let result = work(value.downcast_mut().expect("it is kept under its type"));
-        local.keep(kind, value);
-        result
-    })?
+    with_local(
+        #[inline(always)]
+        |local| {
+            let mut value = local.take(kind).map_or_else(fresh::<T>, Ok)?;
+            // SAFETY: it is kept under its type. `downcast_mut` would ask again, by a cold call.
+            let result = work(unsafe { &mut *(&raw mut *value).cast::<T>() });
+            local.keep(kind, value);
+            result
+        },
+    )?
 }
 
 #[cold]

@@ -21,7 +21,7 @@ const REFUSAL: &CStr = c"out of memory";
 const STACK_BYTES: usize = 2 << 20;
 
 /// Runs `work` on this thread's `Local`, which the first call makes.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_local<R>(work: impl FnOnce(&Local) -> R) -> Result<R> {
     // SAFETY: it is this thread's alone, and is freed only as the thread ends.
     Ok(work(unsafe { &*own_local()? }))
@@ -42,12 +42,14 @@ pub(crate) fn is_queue_worker() -> bool {
     local != REFUSED && unsafe { local.as_ref() }.is_some_and(|own| own.is_queue_worker)
 }
 
+#[inline(always)]
 fn stored() -> *mut Local {
     // SAFETY: the key is never deleted.
     let get = |key| unsafe { libc::pthread_getspecific(key) }.cast();
     KEY.get().copied().flatten().map_or(null_mut(), get)
 }
 
+#[inline(always)]
 fn own_local() -> Result<*mut Local> {
     match stored() {
         local if local.is_null() || local == REFUSED => make_local(local == REFUSED),

@@ -1,5 +1,6 @@
 //! Probabilities from rows of logits: top-k, the normaliser, rank, entropy and softmax.
 
+pub(crate) mod ahead;
 pub(crate) mod candidates;
 pub(crate) mod order;
 mod pool;

@@ -25,6 +25,7 @@ pub(crate) enum Normaliser {
 
 impl Normaliser {
     /// `mass` is the row's sum of exp(logit - max).
+    #[inline(always)]
     pub(crate) fn new(scale: Scale, max: f32, mass: f64) -> Self {
         match scale {
             Scale::Logprob => Self::Logprob {
@@ -39,6 +40,7 @@ impl Normaliser {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn apply(&self, logits: &mut [f32]) {
         match *self {
             Self::Logprob { max, log_mass } => simd::to_logprobs(logits, max, log_mass),

@@ -8,6 +8,7 @@ use super::source::{Dense, Source};
 use super::sweep::Sweep;
 use crate::error::ensure;
 use crate::memory::TryGrow;
+use crate::os::hot;
 use crate::simd::{BLOCK, LANES, MASKED};
 use crate::token::{check_vocab_size, index_of};
 use crate::{Entry, Result, TokenId, TokenLogprob};
@@ -42,35 +43,40 @@ impl Scanner {
         self.scan_row(row.into(), scale)
     }
 
-    fn scan_row<'a>(&'a mut self, row: Row<'a>, scale: Scale) -> Result<Scan<'a>> {
-        check_vocab_size(row.len())?;
-        let (source, candidates) = match row {
-            Row::F32(logits) => (Dense::F32(logits), None),
-            Row::F16(logits) => (Dense::F16(logits), None),
-            Row::Bf16(logits) => (Dense::Bf16(logits), None),
-            Row::Summary(summary) => (Dense::F32(summary.fetch(&mut self.unpacked.logits)?), None),
-            Row::Candidates(given) => {
-                self.unpacked.load(given)?;
-                (
-                    Dense::F32(&self.unpacked.logits),
-                    Some((given, &self.unpacked)),
-                )
+    hot!(
+        "sum",
+        fn scan_row<'a>(&'a mut self, row: Row<'a>, scale: Scale) -> Result<Scan<'a>> {
+            check_vocab_size(row.len())?;
+            let (source, candidates) = match row {
+                Row::F32(logits) => (Dense::F32(logits), None),
+                Row::F16(logits) => (Dense::F16(logits), None),
+                Row::Bf16(logits) => (Dense::Bf16(logits), None),
+                Row::Summary(summary) => {
+                    (Dense::F32(summary.fetch(&mut self.unpacked.logits)?), None)
+                }
+                Row::Candidates(given) => {
+                    self.unpacked.load(given)?;
+                    (
+                        Dense::F32(&self.unpacked.logits),
+                        Some((given, &self.unpacked)),
+                    )
+                }
+            };
+            match scale {
+                Scale::Logit => self.sweep.find_maxima(&source)?,
+                _ => self.sweep.find_masses(&source, 1.0)?,
             }
-        };
-        match scale {
-            Scale::Logit => self.sweep.find_maxima(&source)?,
-            _ => self.sweep.find_masses(&source, 1.0)?,
+            Ok(Scan {
+                source,
+                candidates,
+                normaliser: Normaliser::new(scale, self.sweep.max, self.sweep.mass),
+                sweep: &self.sweep,
+                selector: &mut self.selector,
+                known_top: &[],
+                top: &mut self.top,
+            })
         }
-        Ok(Scan {
-            source,
-            candidates,
-            normaliser: Normaliser::new(scale, self.sweep.max, self.sweep.mass),
-            sweep: &self.sweep,
-            selector: &mut self.selector,
-            known_top: &[],
-            top: &mut self.top,
-        })
-    }
+    );
 
     /// Replaces logits with their values on `scale`: a softmax or log-softmax in place.
     pub fn normalise(&mut self, logits: &mut [f32], scale: Scale) -> Result<()> {
@@ -106,32 +112,35 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// The best `k` tokens, best first; fewer if fewer are unmasked.
-    pub fn top(&mut self, k: usize) -> Result<&[TokenLogprob]> {
-        let keys = match self.known_top.get(..k) {
-            Some(keys) => keys,
-            None => self.selector.top(&self.source, &self.sweep.maxima, k)?,
-        };
-        self.top.try_reset(keys.len())?;
-        let mut values = [0.0; BLOCK];
-        for keys in keys.chunks(BLOCK) {
-            let values = &mut values[..keys.len()];
-            values
-                .iter_mut()
-                .zip(keys)
-                .for_each(|(value, key)| *value = key.logit());
-            self.normaliser.apply(values);
-            self.top
-                .extend(keys.iter().zip(values).map(|(key, value)| TokenLogprob {
-                    id: match self.candidates {
-                        Some((_, unpacked)) => unpacked.id_at(key.index()),
-                        None => key.index() as TokenId,
-                    },
-                    logprob: *value,
-                }));
+    hot!(
+        "mass",
+        /// The best `k` tokens, best first; fewer if fewer are unmasked.
+        pub fn top(&mut self, k: usize) -> Result<&[TokenLogprob]> {
+            let keys = match self.known_top.get(..k) {
+                Some(keys) => keys,
+                None => self.selector.top(&self.source, &self.sweep.maxima, k)?,
+            };
+            self.top.try_reset(keys.len())?;
+            let mut values = [0.0; BLOCK];
+            for keys in keys.chunks(BLOCK) {
+                let values = &mut values[..keys.len()];
+                values
+                    .iter_mut()
+                    .zip(keys)
+                    .for_each(|(value, key)| *value = key.logit());
+                self.normaliser.apply(values);
+                self.top
+                    .extend(keys.iter().zip(values).map(|(key, value)| TokenLogprob {
+                        id: match self.candidates {
+                            Some((_, unpacked)) => unpacked.id_at(key.index()),
+                            None => key.index() as TokenId,
+                        },
+                        logprob: *value,
+                    }));
+            }
+            Ok(self.top)
         }
-        Ok(self.top)
-    }
+    );
 
     /// One token's value.
     pub fn value(&self, id: TokenId) -> Result<f32> {

@@ -7,7 +7,7 @@ use super::scale::{Normaliser, Scale};
 use super::scan::{Scan, Scanner};
 use crate::error::{check_limit, ensure};
 use crate::memory::TryGrow;
-use crate::os::with_scratch;
+use crate::os::{hot, with_scratch};
 use crate::summary::{Bound, Halt, Proof, Shortlist, prove, proven};
 use crate::{Entry, Error, MAX_VOCAB, Result, TokenId, TokenLogprob};
 
@@ -57,31 +57,34 @@ pub struct Score {
 }
 
 impl Score {
-    pub(crate) fn fill(
-        &mut self,
-        scan: &mut Scan,
-        chosen: Option<TokenId>,
-        query: &Query,
-    ) -> Result<()> {
-        self.top.clear();
-        self.top.try_extend(scan.top(query.k)?)?;
-        let entry = |id| match self.top.iter().position(|token| token.id == id) {
-            Some(place) => Ok(Entry {
-                id,
-                logprob: self.top[place].logprob,
-                rank: place as u32 + 1,
-            }),
-            None => scan.entry(id).map_err(|error| error.at("chosen")),
-        };
-        self.chosen = chosen.map(entry).transpose()?;
-        self.given.try_reset(query.ids.len())?;
-        for (i, &id) in query.ids.iter().enumerate() {
-            let logprob = scan.value(id).map_err(|e| e.at(format_args!("ids[{i}]")))?;
-            self.given.push(TokenLogprob { id, logprob });
+    hot!(
+        "record",
+        pub(crate) fn fill(
+            &mut self,
+            scan: &mut Scan,
+            chosen: Option<TokenId>,
+            query: &Query,
+        ) -> Result<()> {
+            self.top.clear();
+            self.top.try_extend(scan.top(query.k)?)?;
+            let entry = |id| match self.top.iter().position(|token| token.id == id) {
+                Some(place) => Ok(Entry {
+                    id,
+                    logprob: self.top[place].logprob,
+                    rank: place as u32 + 1,
+                }),
+                None => scan.entry(id).map_err(|error| error.at("chosen")),
+            };
+            self.chosen = chosen.map(entry).transpose()?;
+            self.given.try_reset(query.ids.len())?;
+            for (i, &id) in query.ids.iter().enumerate() {
+                let logprob = scan.value(id).map_err(|e| e.at(format_args!("ids[{i}]")))?;
+                self.given.push(TokenLogprob { id, logprob });
+            }
+            self.entropy = query.entropy.then(|| scan.entropy());
+            Ok(())
         }
-        self.entropy = query.entropy.then(|| scan.entropy());
-        Ok(())
-    }
+    );
 
     /// What `fill` would give for the whole row.
     pub(crate) fn prove(

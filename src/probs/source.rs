@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::simd::{self, BLOCK, Block, Group, LANES, Lanes, MASKED};
+use crate::simd::{self, Aligned, BLOCK, Block, Group, LANES, Lanes, MASKED};
 
 pub(crate) static MASKED_BLOCK: Block = [MASKED; BLOCK];
 
@@ -11,6 +11,9 @@ pub(crate) trait Source {
     fn len(&self) -> usize;
 
     fn logit(&self, index: usize) -> f32;
+
+    /// The first blocks, as far as they are f32 in memory and need no edit.
+    fn in_place(&self) -> &[Block];
 
     /// The block in place where it can be, and otherwise built in `spare`.
     fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block;
@@ -35,6 +38,69 @@ pub(crate) fn blocks_of_group<'s, S: Source + ?Sized>(
         *block = source.block(index * LANES + i, spare);
     }
     group
+}
+
+/// A source as a pass reads it. The usual row needs no spare blocks, and no call for each group.
+pub(super) enum Groups<'a> {
+    InPlace(&'a [Block]),
+    Built(&'a dyn Source, &'a mut [Block; LANES]),
+}
+
+impl Groups<'_> {
+    #[inline(always)]
+    pub(super) fn read<R>(source: &impl Source, pass: impl FnOnce(Groups) -> R) -> R {
+        #[inline(never)]
+        fn build<R>(source: &dyn Source, pass: impl FnOnce(Groups) -> R) -> R {
+            pass(Groups::Built(source, &mut Aligned([[0.0; BLOCK]; LANES]).0))
+        }
+        match source.in_place() {
+            blocks if blocks.len() * BLOCK == source.len() => pass(Groups::InPlace(blocks)),
+            _ => build(source, pass),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&mut self, index: usize) -> Group<'_> {
+        let blocks = match self {
+            Self::InPlace(blocks) => &blocks[index * LANES..],
+            Self::Built(source, spares) => return source.group(index, spares),
+        };
+        let mut group = [&MASKED_BLOCK; LANES];
+        group.iter_mut().zip(blocks).for_each(|(to, own)| *to = own);
+        group
+    }
+}
+
+/// A source as single blocks are read from it, with no call for those that are in place.
+pub(super) struct Blocks<'a> {
+    in_place: &'a [Block],
+    source: &'a dyn Source,
+    spare: Option<Block>,
+}
+
+impl<'a> Blocks<'a> {
+    #[inline(always)]
+    pub(super) fn of(source: &'a impl Source) -> Self {
+        Self {
+            in_place: source.in_place(),
+            source,
+            spare: None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&mut self, index: usize) -> &Block {
+        match self.in_place.get(index) {
+            Some(block) => block,
+            None => self.build(index),
+        }
+    }
+
+    #[inline(never)]
+    fn build(&mut self, index: usize) -> &Block {
+        let spare = self.spare.get_or_insert([0.0; BLOCK]);
+        self.source.block(index, spare)
+    }
 }
 
 /// A logit for each index.
@@ -84,10 +150,16 @@ impl Source for Dense<'_> {
     }
 
     #[inline]
+    fn in_place(&self) -> &[Block] {
+        match self {
+            Self::F32(logits) => logits.as_chunks().0,
+            _ => &[],
+        }
+    }
+
+    #[inline]
     fn block<'s>(&'s self, index: usize, spare: &'s mut Block) -> &'s Block {
-        if let Self::F32(logits) = self
-            && let Some(block) = logits.as_chunks().0.get(index)
-        {
+        if let Some(block) = self.in_place().get(index) {
             return block;
         }
         if index * BLOCK >= self.len() {

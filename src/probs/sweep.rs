@@ -5,21 +5,19 @@
 //! the largest are summed again precisely until the rest fit `ERROR_BUDGET`. A bad guess
 //! therefore costs time, never accuracy.
 
-use super::source::{Source, reaching, set_bits};
+use super::ahead::Later;
+use super::source::{Blocks, Groups, Source, reaching, set_bits};
 use crate::error::failure;
 use crate::memory::TryGrow;
+use crate::os::hot;
 use crate::simd::{
-    self, BLOCK, Block, Grade, LANES, Lanes, MASKED, PreciseExp, RoughExp, Sweeper, Swept,
+    self, Aligned, BLOCK, Grade, LANES, Lanes, MASKED, PreciseExp, RoughExp, Sweeper, Swept,
 };
 use crate::{Error, ErrorKind, Result};
 
 /// The relative error that rough exponentials may leave in the total. Of the 5e-6 promised, the
 /// rest covers rounding.
 const ERROR_BUDGET: f32 = 3e-6;
-
-/// Keeps vector loads of converted blocks within cache lines.
-#[repr(align(64))]
-struct Spares([Block; LANES]);
 
 /// What one pass learns of a row.
 #[derive(Clone, Debug, Default)]
@@ -54,12 +52,24 @@ impl Moments {
 }
 
 impl Sweep {
-    /// Makes room for any pass over this source.
-    pub(crate) fn reserve(&mut self, source: &dyn Source) -> Result<()> {
-        for figures in [&mut self.maxima, &mut self.masses, &mut self.errors] {
-            figures.try_resize(source.n_groups(), [0.0; LANES])?;
+    /// Makes room for any pass over so many groups.
+    #[inline(always)]
+    pub(crate) fn reserve(&mut self, n_groups: usize) -> Result<()> {
+        // `errors` is the last to change, so this holds only if nothing failed.
+        match self.errors.len() == n_groups && self.maxima.len() == n_groups {
+            true => Ok(()),
+            false => self.resize(n_groups),
         }
-        self.methods.try_reset(source.n_groups())
+    }
+
+    #[cold]
+    fn resize(&mut self, n_groups: usize) -> Result<()> {
+        self.errors.clear();
+        self.methods.try_reset(n_groups)?;
+        for figures in [&mut self.maxima, &mut self.masses, &mut self.errors] {
+            figures.try_resize(n_groups, [0.0; LANES])?;
+        }
+        Ok(())
     }
 
     pub(crate) fn has_masses(&self) -> bool {
@@ -96,7 +106,7 @@ impl Sweep {
     /// `update_max` has moved the maximum from `old_max`.
     pub(crate) fn update_masses(
         &mut self,
-        source: &dyn Source,
+        source: &impl Source,
         blocks: &[usize],
         old_max: f32,
     ) -> Result<()> {
@@ -112,8 +122,9 @@ impl Sweep {
                 .iter_mut()
                 .for_each(|figure| *figure *= factor);
         }
-        self.sum_precisely(source, 1.0, blocks.iter().copied());
-        self.refine(source, 1.0);
+        let row = &mut Blocks::of(source);
+        self.sum_precisely(row, 1.0, blocks.iter().copied());
+        self.refine(row, 1.0);
         Ok(())
     }
 
@@ -146,104 +157,133 @@ impl Sweep {
     }
 
     /// Fills in `maxima` and `max`.
-    pub(crate) fn find_maxima(&mut self, source: &dyn Source) -> Result<()> {
-        self.maxima.try_resize(source.n_groups(), [MASKED; LANES])?;
-        let mut spares = Spares([[0.0; BLOCK]; LANES]);
-        let (mut sweeper, mut findings) = (Sweeper::default(), Findings::default());
-        for (index, maxima) in self.maxima.iter_mut().enumerate() {
-            findings.add(sweeper.maxima(&source.group(index, &mut spares.0), maxima));
-        }
-        (self.max, self.mass) = (findings.checked_max(source)?, 0.0);
+    #[inline(always)]
+    pub(crate) fn find_maxima(&mut self, source: &impl Source) -> Result<()> {
+        self.reserve(source.n_groups())?;
+        (self.max, self.mass) = (read_maxima(source, &mut self.maxima)?, 0.0);
         Ok(())
     }
 
     /// Fills in everything.
-    pub(crate) fn find_masses(&mut self, source: &dyn Source, temperature: f64) -> Result<()> {
-        self.sum_roughly(source, temperature)?;
-        self.rescale()?;
-        self.refine(source, temperature);
+    #[inline(always)]
+    pub(crate) fn find_masses(&mut self, source: &impl Source, temperature: f64) -> Result<()> {
+        self.reserve(source.n_groups())?;
+        let pass = |groups: Groups| self.sum_roughly(groups, temperature);
+        self.max = Groups::read(source, pass).checked_max(source)?;
+        self.rescale();
+        self.refine(&mut Blocks::of(source), temperature);
         Ok(())
     }
 
-    fn sum_roughly(&mut self, source: &dyn Source, temperature: f64) -> Result<()> {
-        let n_groups = source.n_groups();
-        self.maxima.try_resize(n_groups, [MASKED; LANES])?;
-        self.masses.try_resize(n_groups, [0.0; LANES])?;
-        self.methods.try_reset(n_groups)?;
-        let mut spares = Spares([[0.0; BLOCK]; LANES]);
-        let (mut sweeper, mut findings) = (Sweeper::default(), Findings::default());
-        let first_logits = source.block(0, &mut spares.0[0])[..LANES].iter().copied();
-        let mut exp = RoughExp::new(first_logits.fold(MASKED, f32::max), temperature);
-        let mut forecast = Forecast::new(n_groups);
-        for (index, (maxima, masses)) in self.maxima.iter_mut().zip(&mut self.masses).enumerate() {
-            let group = source.group(index, &mut spares.0);
-            let grade = forecast.grade;
-            let mut swept = sweeper.masses(&group, &exp, grade, maxima, masses);
-            if !exp.reaches(swept.max) {
-                exp = RoughExp::new(swept.max, temperature);
-                forecast.seen = 0.0;
-                swept = sweeper.masses(&group, &exp, grade, maxima, masses);
+    hot!(
+        "sum",
+        fn sum_roughly(&mut self, mut groups: Groups, temperature: f64) -> Findings {
+            self.methods.clear();
+            let (mut sweeper, mut findings) = (Sweeper::default(), Findings::default());
+            let (mut exp, mut forecast) = (None, Forecast::new(self.maxima.len()));
+            let mut later = Later::after_masses();
+            for (index, (maxima, masses)) in
+                self.maxima.iter_mut().zip(&mut self.masses).enumerate()
+            {
+                later.fetch_some();
+                let group = groups.get(index);
+                let exp = exp.get_or_insert_with(|| {
+                    let first_logits = group[0][..LANES].iter().copied();
+                    RoughExp::new(first_logits.fold(MASKED, f32::max), temperature)
+                });
+                let grade = forecast.grade;
+                let mut swept = sweeper.masses(&group, exp, grade, maxima, masses);
+                if !exp.reaches(swept.max) {
+                    *exp = RoughExp::new(swept.max, temperature);
+                    forecast.seen = 0.0;
+                    swept = sweeper.masses(&group, exp, grade, maxima, masses);
+                }
+                findings.add(swept);
+                self.methods.push((*exp, grade));
+                forecast.update(masses);
             }
-            findings.add(swept);
-            self.methods.push((exp, grade));
-            forecast.update(masses);
+            findings
         }
-        self.max = findings.checked_max(source)?;
-        Ok(())
-    }
+    );
 
-    /// Puts every group's masses in one unit, and bounds their errors.
-    fn rescale(&mut self) -> Result<()> {
-        self.errors.try_resize(self.masses.len(), [0.0; LANES])?;
-        let mut groups = self
-            .masses
-            .iter_mut()
-            .zip(&self.maxima)
-            .zip(&mut self.errors);
-        for run in self.methods.chunk_by(|a, b| a.0 == b.0) {
-            let grades = run.iter().map(|method| method.1);
-            simd::rescale(run[0].0.unit(self.max), grades.zip(&mut groups));
-        }
-        Ok(())
-    }
-
-    fn refine(&mut self, source: &dyn Source, temperature: f64) {
-        let least_mass = simd::total(&self.masses) as f32 * (1.0 - Grade::Linear.error());
-        let budget = ERROR_BUDGET * least_mass;
-        // An equal share for each block always fits. Most need less, so look for a larger limit.
-        let mut fitting = budget / (self.errors.len() * LANES) as f32;
-        let mut too_large = budget;
-        for _ in 0..6 {
-            let limit = (fitting * too_large).sqrt();
-            if simd::rough_total_below(&self.errors, &self.errors, limit) <= budget {
-                fitting = limit;
-            } else {
-                too_large = limit;
+    hot!(
+        "mass",
+        /// Puts every group's masses in one unit, and bounds their errors.
+        fn rescale(&mut self) {
+            let mut groups = self
+                .masses
+                .iter_mut()
+                .zip(&self.maxima)
+                .zip(&mut self.errors);
+            for run in self.methods.chunk_by(|a, b| a.0 == b.0) {
+                let grades = run.iter().map(|method| method.1);
+                simd::rescale(run[0].0.unit(self.max), grades.zip(&mut groups));
             }
         }
-        for first in (0..self.errors.len()).step_by(BLOCK / LANES) {
-            let errors = &self.errors[first..self.errors.len().min(first + BLOCK / LANES)];
-            let blocks = set_bits(simd::lanes_at_least(errors, fitting));
-            self.sum_precisely(source, temperature, blocks.map(|i| first * LANES + i));
-        }
-        self.mass = simd::total(&self.masses);
-    }
+    );
 
+    hot!(
+        "mass",
+        fn refine(&mut self, row: &mut Blocks, temperature: f64) {
+            let least_mass = simd::total(&self.masses) as f32 * (1.0 - Grade::Linear.error());
+            let budget = ERROR_BUDGET * least_mass;
+            // An equal share for each block always fits. Most need less, so look for a larger limit.
+            let mut fitting = budget / (self.errors.len() * LANES) as f32;
+            let mut too_large = budget;
+            for _ in 0..6 {
+                let limit = (fitting * too_large).sqrt();
+                if simd::rough_total_below(&self.errors, &self.errors, limit) <= budget {
+                    fitting = limit;
+                } else {
+                    too_large = limit;
+                }
+            }
+            for first in (0..self.errors.len()).step_by(BLOCK / LANES) {
+                let errors = &self.errors[first..self.errors.len().min(first + BLOCK / LANES)];
+                let blocks = set_bits(simd::lanes_at_least(errors, fitting));
+                self.sum_precisely(row, temperature, blocks.map(|i| first * LANES + i));
+            }
+            self.mass = simd::total(&self.masses);
+        }
+    );
+
+    #[inline(always)]
     fn sum_precisely(
         &mut self,
-        source: &dyn Source,
+        row: &mut Blocks,
         temperature: f64,
         blocks: impl Iterator<Item = usize>,
     ) {
         let exp = PreciseExp::new(self.max, temperature);
-        let mut spare = [0.0; BLOCK];
         for index in blocks {
-            self.masses.as_flattened_mut()[index] =
-                simd::block_mass(source.block(index, &mut spare), &exp);
+            self.masses.as_flattened_mut()[index] = simd::block_mass(row.get(index), &exp);
             self.errors.as_flattened_mut()[index] = 0.0;
         }
     }
 }
+
+/// Finds each block's maximum, and gives the row's.
+#[inline(always)]
+pub(crate) fn read_maxima(source: &impl Source, maxima: &mut [Lanes]) -> Result<f32> {
+    Groups::read(source, |groups| sweep_maxima(groups, maxima)).checked_max(source)
+}
+
+hot!(
+    "pass",
+    fn sweep_maxima(mut groups: Groups, maxima: &mut [Lanes]) -> Findings {
+        let (mut by_lane, mut findings) = (Aligned::default(), Findings::default());
+        let mut later = Later::after_maxima();
+        for (index, maxima) in maxima.iter_mut().enumerate() {
+            later.fetch_some();
+            findings.add(simd::group_maxima(
+                &groups.get(index),
+                &mut by_lane.0,
+                maxima,
+            ));
+        }
+        findings
+    }
+);
 
 /// Picks the next group's grade on the guess that it resembles the last.
 struct Forecast {
@@ -263,6 +303,7 @@ impl Forecast {
         }
     }
 
+    #[inline(always)]
     fn update(&mut self, masses: &Lanes) {
         let unit = self.grade.leading_coefficient();
         let allowed = self.seen * self.allowance / unit;
@@ -302,7 +343,17 @@ impl Findings {
         self.may_hold_nan |= swept.may_hold_nan;
     }
 
+    #[inline(always)]
     fn checked_max(&self, source: &dyn Source) -> Result<f32> {
+        if self.may_hold_nan || !self.max.is_finite() {
+            self.find_fault(source)?;
+        }
+        // Levels may disagree on which zero is the larger.
+        Ok(self.max + 0.0)
+    }
+
+    #[cold]
+    fn find_fault(&self, source: &dyn Source) -> Result<()> {
         if source.len() == 0 {
             return Err(Error::new(ErrorKind::InvalidLogits, "the row is empty"));
         }
@@ -316,8 +367,7 @@ impl Findings {
                 source.len()
             ));
         }
-        // Levels may disagree on which zero is the larger.
-        Ok(self.max + 0.0)
+        Ok(())
     }
 }
 

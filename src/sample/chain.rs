@@ -18,6 +18,7 @@ pub(crate) fn initial_feedback(params: &SamplerParams) -> Option<f64> {
     }
 }
 
+#[inline(never)]
 pub(crate) fn next_feedback(params: &SamplerParams, feedback: f64, lesson: f32) -> f64 {
     match params.mirostat {
         Mirostat::Off => adaptive_p::next_mean(params, feedback, lesson),

@@ -50,13 +50,10 @@ impl Turn<'_, '_> {
             }
         }
         let table = self.find_edits(raw, true, scratch)?;
-        let mut edited = self.edited(row, &scratch.overlay, table);
-        edited.masks[2] = Some(asker.mask()?);
-        let mut kept = self.kept_of(edited, &mut scratch.work)?;
-        let key = self
-            .chain
-            .choose(&mut kept, &scratch.edits, &mut scratch.results.before)?;
-        self.conclude(key, &mut kept, false, &mut scratch.results)
+        self.draw_from_row((row, table, Some(asker.mask()?)), scratch, &mut |_| {
+            Ok(true)
+        })
+        .map(drop)
     }
 
     /// Draws as if there were no constraint, and tells whether that token stands.
@@ -66,20 +63,19 @@ impl Turn<'_, '_> {
         asker: &mut Asker,
         scratch: &mut TurnScratch,
     ) -> Proof<bool> {
-        let (mut free, given) = match self.chain.request.choice {
-            Choice::Draw => (self.chain, None),
-            Choice::Given(token) => (self.chain, Some(token as usize)),
+        let choice = self.chain.request.choice;
+        let given = match choice {
+            Choice::Draw => None,
+            Choice::Given(token) => Some(token as usize),
             _ => return Ok(false),
         };
-        free.request.choice = Choice::Draw;
         let table = self.find_edits(&|index| row.logit(index), true, scratch)?;
-        let edited = self.edited(row, &scratch.overlay, table);
-        let mut kept = self.kept_of(edited, &mut scratch.work)?;
-        let key = free.choose(&mut kept, &scratch.edits, &mut scratch.results.before)?;
-        let stands = given.is_none_or(|given| given == key.index()) && asker.check(key.index())?;
-        match stands {
-            true => self.conclude(key, &mut kept, edited.is_unedited(), &mut scratch.results)?,
-            false => self.chain.round = 1,
+        self.chain.request.choice = Choice::Draw;
+        let (_, stands) = self.draw_from_row((row, table, None), scratch, &mut |key| {
+            Ok(given.is_none_or(|given| given == key.index()) && asker.check(key.index())?)
+        })?;
+        if !stands {
+            (self.chain.request.choice, self.chain.round) = (choice, 1);
         }
         Ok(stands)
     }
@@ -92,19 +88,16 @@ impl Turn<'_, '_> {
         asker: &mut Asker,
         scratch: &mut TurnScratch,
     ) -> Proof<bool> {
+        let needs_kept = self.chain.request.needs_kept();
         while self.chain.round < MOST_REDRAWS {
-            let edited = self.edited(row, &scratch.overlay, table);
-            let mut kept = self.kept_of(edited, &mut scratch.work)?;
-            let key = self
-                .chain
-                .choose(&mut kept, &scratch.edits, &mut scratch.results.before)?;
-            if asker.check(key.index())? {
-                if self.chain.request.needs_kept() {
-                    self.chain.request.choice = Choice::Given(key.index() as TokenId);
-                    return Ok(false);
-                }
-                self.conclude(key, &mut kept, edited.is_unedited(), &mut scratch.results)?;
-                return Ok(true);
+            let mut is_allowed = false;
+            let (key, stands) = self.draw_from_row((row, table, None), scratch, &mut |key| {
+                is_allowed = asker.check(key.index())?;
+                Ok(is_allowed && !needs_kept)
+            })?;
+            if is_allowed {
+                self.chain.request.choice = Choice::Given(key.index() as TokenId);
+                return Ok(stands);
             }
             scratch
                 .overlay

@@ -5,7 +5,7 @@ use super::whole_row::{WholeRow, no_token_left};
 use crate::Result;
 use crate::edits::Edited;
 use crate::memory::TryGrow;
-use crate::probs::order::{Key, Selector};
+use crate::probs::order::{FEW, Key, Selector};
 use crate::probs::source::Source;
 use crate::probs::sweep::{Moments, Sweep};
 use crate::simd::{self, MASKED, PreciseExp};
@@ -43,6 +43,12 @@ pub(super) struct Kept<'a> {
     pub(super) cuts: u64,
 }
 
+/// The temperature of logits that are divided once more.
+pub(super) fn divided(temperature: f64, by: f64) -> f64 {
+    // Outside these the kernels' exponent would overflow, and the logits no longer matter.
+    (temperature * by).clamp(simd::MIN_TEMPERATURE, 1e30)
+}
+
 impl<'a> Kept<'a> {
     pub(super) fn of_row(
         edited: Edited<'a>,
@@ -55,7 +61,7 @@ impl<'a> Kept<'a> {
             selector,
             items,
         } = work;
-        sweep.reserve(&edited)?;
+        sweep.reserve(edited.n_groups())?;
         selector.reserve(&edited)?;
         items.try_reset(edited.len())?;
         Ok(Self::new(
@@ -136,8 +142,7 @@ impl<'a> Kept<'a> {
     }
 
     pub(super) fn divide_by(&mut self, temperature: f64) {
-        // Outside these the kernels' exponent would overflow, and the logits no longer matter.
-        let temperature = (self.temperature * temperature).clamp(simd::MIN_TEMPERATURE, 1e30);
+        let temperature = divided(self.temperature, temperature);
         if temperature != self.temperature {
             (self.temperature, self.mass) = (temperature, None);
         }
@@ -326,7 +331,7 @@ impl<'a> Kept<'a> {
         }
         match self.row() {
             // Later stages sort a short list anyway, and do nothing if it is in order.
-            Some(_) => self.select(k, k <= list::FEW)?,
+            Some(_) => self.select(k, k <= FEW)?,
             None => {
                 list::set_priorities(self.items, |_| 0);
                 list::select(self.items, k);

@@ -1,11 +1,25 @@
 //! Kept tokens, one by one. They are in no order, and are cut by selection, never by a sort.
 
-use crate::probs::order::Key;
+use crate::probs::order::{FEW, Key};
 use crate::probs::source::{Source, reaching, set_bits};
 use crate::simd::{self, BLOCK, Lanes, PreciseExp};
 
-/// So few items are quicker to sort than to select from.
-pub(super) const FEW: usize = 64;
+/// An item, or its weight alone.
+pub(super) trait Weighed {
+    fn weight(&self) -> f64;
+}
+
+impl Weighed for f32 {
+    fn weight(&self) -> f64 {
+        (*self).into()
+    }
+}
+
+impl Weighed for Item {
+    fn weight(&self) -> f64 {
+        self.weight.into()
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Item {
@@ -61,27 +75,42 @@ pub(super) fn weigh(items: &mut [Item], exp: &PreciseExp) {
     }
 }
 
-pub(super) fn mass(items: &[Item]) -> f64 {
+#[inline]
+pub(super) fn mass(items: &[impl Weighed]) -> f64 {
     // Four sums, because each addition must wait for the one before it.
     let (quads, rest) = items.as_chunks::<4>();
     let mut sums = [0.0; 4];
     for quad in quads {
         sums.iter_mut()
             .zip(quad)
-            .for_each(|(sum, item)| *sum += f64::from(item.weight));
+            .for_each(|(sum, item)| *sum += item.weight());
     }
-    sums.iter().sum::<f64>() + rest.iter().map(|item| f64::from(item.weight)).sum::<f64>()
+    sums.iter().sum::<f64>() + rest.iter().map(Weighed::weight).sum::<f64>()
 }
 
 /// The item that `target` falls in, or what is left of it.
-pub(super) fn walk(items: &[Item], mut target: f64) -> Result<Key, f64> {
-    for item in items {
-        target -= f64::from(item.weight);
-        if target < 0.0 {
-            return Ok(item.key);
-        }
-    }
-    Err(target)
+pub(super) fn walk(items: &[Item], target: f64) -> Result<Key, f64> {
+    place_of(items, target).map(|place| items[place].key)
+}
+
+/// `walk`, which gives the item's place.
+#[inline]
+pub(super) fn place_of(items: &[impl Weighed], mut target: f64) -> Result<usize, f64> {
+    let place = items.iter().position(|item| {
+        target -= item.weight();
+        target < 0.0
+    });
+    place.ok_or(target)
+}
+
+/// The fewest first items whose mass reaches `target`.
+#[inline]
+pub(super) fn n_to_reach(items: &[impl Weighed], mut target: f64) -> Option<usize> {
+    let last = items.iter().position(|item| {
+        target -= item.weight();
+        target <= 0.0
+    });
+    last.map(|place| place + 1)
 }
 
 pub(super) fn set_priorities(items: &mut [Item], priority: impl Fn(Key) -> u32) {
@@ -122,17 +151,15 @@ pub(super) fn select_mass(items: &mut [Item], mut target: f64) -> Option<usize> 
         }
     }
     items[range.clone()].sort_unstable_by_key(Item::place);
-    for index in range.clone() {
-        target -= f64::from(items[index].weight);
-        if target <= 0.0 {
-            return Some(index + 1);
-        }
+    if let Some(n) = n_to_reach(&items[range.clone()], target) {
+        return Some(range.start + n);
     }
     // A half that reached the target can miss it by rounding when it is summed in another order.
     (range.end < items.len()).then_some(range.end)
 }
 
 /// The least f32 that is not below `value`.
+#[inline(always)]
 pub(super) fn at_least(value: f64) -> f32 {
     let nearest = value as f32;
     if f64::from(nearest) < value {

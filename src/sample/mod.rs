@@ -14,10 +14,12 @@ mod random;
 mod rejection;
 mod request;
 mod turn;
+mod usual;
 mod whole_row;
 
 pub(crate) use chain::{initial_feedback, next_feedback};
-pub(crate) use pick::pick;
+pub(crate) use pick::{has_room_for, pick};
 pub(crate) use random::{Attempt, Stream};
 pub(crate) use rejection::check_proposal;
 pub(crate) use request::{Choice, Picked, Request};
+pub(crate) use usual::{Drawn, Room, Usual};

@@ -18,12 +18,18 @@ use crate::{Constraint, Result, Row, Scale, Scanner};
 
 /// A thread's memory for sampling. Replies share it, so each holds only its own state.
 #[derive(Default)]
-struct Scratch {
+pub(super) struct Scratch {
     unpacked: Unpacked,
-    scanner: Scanner,
+    pub(super) scanner: Scanner,
     shortlist: Shortlist,
     answers: AnswerCache,
-    turn: TurnScratch,
+    pub(super) turn: TurnScratch,
+}
+
+/// Whether this thread's memory has grown to fit such a row.
+#[inline(never)]
+pub(crate) fn has_room_for(n_vocab: usize) -> bool {
+    with_scratch(|own: &mut Scratch| Ok(own.turn.work.items.capacity() >= n_vocab)) == Ok(true)
 }
 
 /// Comes to a token, and hands it to `finish`.
@@ -111,12 +117,8 @@ fn from_row(turn: &mut Turn, row: Dense, scratch: &mut TurnScratch) -> Proof<()>
     {
         return Ok(());
     }
-    let edited = turn.edited(row, &scratch.overlay, table);
-    let mut kept = turn.kept_of(edited, &mut scratch.work)?;
-    let key = turn
-        .chain
-        .choose(&mut kept, &scratch.edits, &mut scratch.results.before)?;
-    turn.conclude(key, &mut kept, edited.is_unedited(), &mut scratch.results)
+    turn.draw_from_row((row, table, None), scratch, &mut |_| Ok(true))
+        .map(drop)
 }
 
 /// Penalises only the tokens that were best before, which spares a pass that penalises all.

@@ -21,17 +21,32 @@ impl Values {
     pub(super) fn new(kept: &mut Kept, scale: Scale) -> Proof<Self> {
         let (max, per_temperature) = (kept.max()?, kept.temperature().recip());
         let overflows = f64::from(max.abs()) * per_temperature >= f64::from(f32::MAX) / 2.0;
-        let (log_mass, origin) = match scale {
+        let origin = match scale {
             // Logits that would overflow are shifted, which keeps their order and their softmax.
-            Scale::Logit if overflows => (0.0, max),
-            Scale::Logit => (0.0, 0.0),
-            _ => (libm::log(kept.precise_mass()?) as f32, max),
+            Scale::Logit if overflows => max,
+            Scale::Logit => 0.0,
+            _ => {
+                return Ok(Self::logprobs(
+                    max,
+                    kept.temperature(),
+                    kept.precise_mass()?,
+                ));
+            }
         };
         Ok(Self {
             origin,
             per_temperature,
-            log_mass,
+            log_mass: 0.0,
         })
+    }
+
+    #[inline(always)]
+    pub(super) fn logprobs(max: f32, temperature: f64, mass: f64) -> Self {
+        Self {
+            origin: max,
+            per_temperature: temperature.recip(),
+            log_mass: libm::log(mass) as f32,
+        }
     }
 
     /// At temperature 1 this rounds as raw logprobs do, so untouched rows give the same bits.

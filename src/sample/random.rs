@@ -3,7 +3,7 @@
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
-use crate::os::random_bits;
+use crate::os::{hot, random_bits};
 
 /// What a number is for, and which of a step's for that purpose it is, below 128.
 #[derive(Clone, Copy)]
@@ -39,20 +39,28 @@ impl Stream {
         Self { seed, choice_index }
     }
 
-    /// In [0, 1). An index takes 28 bits.
-    pub(super) fn uniform(self, output_index: usize, attempt: Attempt, purpose: Purpose) -> f64 {
-        let (is_coin, round) = match purpose {
-            Purpose::Draw(round) => (false, round),
-            Purpose::Xtc(round) => (true, round),
-            Purpose::Accept(round) => (true, 128 + round),
-        };
-        let key = [
-            self.seed,
-            u64::from(attempt.n_refused) << 32 | u64::from(self.choice_index),
-            (attempt.n_retries as u64) << 36 | u64::from(round) << 28 | output_index as u64,
-            attempt.mask_digest << 1 | u64::from(is_coin),
-        ];
-        let bits = ChaCha8Rng::from_seed(bytemuck::cast(key.map(u64::to_le))).next_u64();
-        (bits >> 11) as f64 / (1u64 << 53) as f64
-    }
+    hot!(
+        "reply",
+        /// In [0, 1). An index takes 28 bits.
+        pub(super) fn uniform(
+            self,
+            output_index: usize,
+            attempt: Attempt,
+            purpose: Purpose,
+        ) -> f64 {
+            let (is_coin, round) = match purpose {
+                Purpose::Draw(round) => (false, round),
+                Purpose::Xtc(round) => (true, round),
+                Purpose::Accept(round) => (true, 128 + round),
+            };
+            let key = [
+                self.seed,
+                u64::from(attempt.n_refused) << 32 | u64::from(self.choice_index),
+                (attempt.n_retries as u64) << 36 | u64::from(round) << 28 | output_index as u64,
+                attempt.mask_digest << 1 | u64::from(is_coin),
+            ];
+            let bits = ChaCha8Rng::from_seed(bytemuck::cast(key.map(u64::to_le))).next_u64();
+            (bits >> 11) as f64 / (1u64 << 53) as f64
+        }
+    );
 }

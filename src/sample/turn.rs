@@ -11,7 +11,7 @@ use crate::probs::order::Key;
 use crate::probs::source::Dense;
 use crate::simd::MASKED;
 use crate::summary::{Bound, Halt, Proof, Shortlist, Tail, prove};
-use crate::{Mirostat, Query, Result, Scale, Scan, Score, TokenId};
+use crate::{Mirostat, Result, Scale, Scan, Score, TokenId};
 
 /// Takes a draw's outcome. It may be called again if it is unproven, so it does nothing lasting
 /// before its last use of the kept tokens.
@@ -31,7 +31,7 @@ pub(super) struct TurnScratch {
 pub(super) struct Results {
     /// Each token's probability before adaptive-p.
     pub(super) before: Vec<(TokenId, f32)>,
-    score: Score,
+    pub(super) score: Score,
 }
 
 /// Where raw logprobs come from.
@@ -133,6 +133,30 @@ impl<'a> Turn<'a, '_> {
         Kept::of_row(edited, raw, work)
     }
 
+    /// Runs the chain on an edited row, and concludes if the token `stands`. It gives the token, and
+    /// whether it did.
+    pub(super) fn draw_from_row(
+        &mut self,
+        (row, table, mask): (Dense, Option<&PenaltyTable>, Option<&[u32]>),
+        scratch: &mut TurnScratch,
+        stands: &mut dyn FnMut(Key) -> Result<bool>,
+    ) -> Proof<(Key, bool)> {
+        let mut edited = self.edited(row, &scratch.overlay, table);
+        edited.masks[2] = mask;
+        let (mut kept, results) = (
+            self.kept_of(edited, &mut scratch.work)?,
+            &mut scratch.results,
+        );
+        let key = self
+            .chain
+            .choose(&mut kept, &scratch.edits, &mut results.before)?;
+        let stands = stands(key)?;
+        if stands {
+            self.conclude(key, &mut kept, edited.is_unedited(), results)?;
+        }
+        Ok((key, stands))
+    }
+
     /// Draws from the listed tokens and a tail, at both bounds of its mass if that matters. The
     /// token counts only if it `stands`.
     pub(super) fn draw_from_list(
@@ -199,12 +223,7 @@ impl<'a> Turn<'a, '_> {
         ) = (self.chain, key.index() as TokenId);
         let params = &request.settings.params;
         if let Some(scale) = request.record {
-            let query = Query {
-                k: params.top_logprobs,
-                ids: &params.logprob_ids,
-                scale,
-                entropy: false,
-            };
+            let query = request.settings.query(scale);
             score
                 .top
                 .try_reset(query.k.min(request.settings.vocab.n_tokens()))?;

@@ -29,6 +29,7 @@ impl Peeks {
     }
 
     /// Makes `token` the one whose refusal leads from this attempt to the next.
+    #[inline(always)]
     pub(super) fn note(
         &mut self,
         attempt: Attempt,

@@ -10,8 +10,10 @@ use crate::context::{Context, Log};
 use crate::edits::Edits;
 use crate::error::{ensure, failure};
 use crate::memory::try_arc;
-use crate::sample::{Stream, initial_feedback, next_feedback};
+use crate::os::{hot, lock};
+use crate::sample::{Stream, Usual, initial_feedback, next_feedback};
 use crate::settings::Settings;
+use crate::simd::prefetch_all;
 use crate::text::{Pushed, Text};
 use crate::token::index_of;
 use crate::{Error, Finish, MEDIA_TOKEN, Result, SamplerParams, TokenId, Vocab};
@@ -19,6 +21,9 @@ use crate::{Error, Finish, MEDIA_TOKEN, Result, SamplerParams, TokenId, Vocab};
 #[derive(Debug)]
 pub(super) struct Reply {
     pub(super) settings: Arc<Settings>,
+    pub(super) usual: Option<Usual>,
+    /// Whether the host has asked that tokens allocate nothing.
+    pub(super) has_reserved: bool,
     pub(super) context: Context,
     pub(super) text: Text,
     pub(super) edits: Edits,
@@ -47,6 +52,8 @@ impl Reply {
         let settings = Settings::new(vocab, params)?;
         let (seed, choice_index) = (settings.params.seed, settings.params.choice_index);
         let mut reply = Self {
+            usual: Usual::of(&settings),
+            has_reserved: false,
             context: Context::default(),
             text: Text::new(&settings)?,
             edits: Edits::new(&settings)?,
@@ -91,9 +98,18 @@ impl Reply {
 
     /// After this, so many tokens with so many bytes can be pushed.
     pub(super) fn reserve(&mut self, n_tokens: usize, n_bytes: usize) -> Result<()> {
+        self.make_room(n_tokens, n_bytes)?;
+        self.has_reserved = true;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, n_tokens: usize, n_bytes: usize) -> Result<()> {
         self.context.reserve(n_tokens)?;
         self.text.reserve(n_tokens, n_bytes)?;
-        self.edits.reserve(&self.settings, n_tokens)?;
+        if self.edits.has_state() {
+            self.edits.reserve(&self.settings, n_tokens)?;
+        }
         if initial_feedback(&self.settings.params).is_some() {
             self.feedback.reserve(n_tokens)?;
         }
@@ -142,38 +158,53 @@ impl Reply {
         Ok(())
     }
 
-    /// Adds a token of output. If that completes a banned phrase, the output ends up no longer than
-    /// it was.
-    pub(super) fn push(&mut self, token: TokenId, lesson: Option<f32>) -> Result<()> {
-        self.reserve(1, self.settings.vocab.bytes(token)?.len())?;
-        let (params, is_forced) = (&self.settings.params, !self.forced().is_empty());
-        if let Some(old) = self.feedback() {
-            self.feedback
-                .push(lesson.map_or(old, |lesson| next_feedback(params, old, lesson)));
+    hot!(
+        "reply",
+        /// Adds a token of output. If that completes a banned phrase, the output ends up no longer than
+        /// it was.
+        pub(super) fn push(&mut self, token: TokenId, lesson: Option<f32>) -> Result<()> {
+            self.make_room(1, self.settings.vocab.bytes(token)?.len())?;
+            let (params, is_forced) = (&self.settings.params, !self.forced().is_empty());
+            if let Some(old) = self.feedback() {
+                self.feedback
+                    .push(lesson.map_or(old, |lesson| next_feedback(params, old, lesson)));
+            }
+            self.context.push(token);
+            if self.edits.has_state() {
+                self.edits.push(&self.settings, &self.context, 1);
+            }
+            let (output, asked) = (self.context.output(), unlocked(&mut self.asked));
+            let last = &output[output.len() - 1..];
+            let told = self
+                .reasoning
+                .as_mut()
+                .map_or(last, |own| own.push(output, is_forced));
+            asked
+                .grammar
+                .iter_mut()
+                .for_each(|own| own.push(told, output.len()));
+            asked.peeks.clear();
+            let reached = self.room().filter(|room| room.0 == 0).map(|room| room.1);
+            match self.text.push(&self.settings, output, reached, is_forced) {
+                Pushed::Open => {}
+                Pushed::Ended(finish) => self.ending = Some(finish),
+                Pushed::Phrase(began) => self.take_back(began),
+            }
+            Ok(())
         }
-        self.context.push(token);
-        self.edits.push(&self.settings, &self.context, 1);
-        let (output, asked) = (self.context.output(), unpoisoned(self.asked.get_mut()));
-        let last = &output[output.len() - 1..];
-        let told = self
-            .reasoning
-            .as_mut()
-            .map_or(last, |own| own.push(output, is_forced));
-        asked
-            .grammar
-            .iter_mut()
-            .for_each(|own| own.push(told, output.len()));
-        asked.peeks.clear();
-        let reached = self.room().filter(|room| room.0 == 0).map(|room| room.1);
-        match self.text.push(&self.settings, output, reached, is_forced) {
-            Pushed::Open => {}
-            Pushed::Ended(finish) => self.ending = Some(finish),
-            Pushed::Phrase(began) => self.take_back(began),
-        }
-        Ok(())
+    );
+
+    /// Asks for the lines that `push` will need.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch_all(self.context.tokens().as_ptr_range().end);
+        self.text.prefetch();
+        self.settings.vocab.prefetch();
+        prefetch_all(&raw const *self.settings);
     }
 
     /// Goes back to where a banned phrase began. If it cannot, the reply ends short of the phrase.
+    #[cold]
     fn take_back(&mut self, began: usize) {
         let (output, n_prompt) = (self.context.output(), self.context.n_prompt());
         let phrases = self.text.phrases.as_mut().expect("one has matched");
@@ -248,6 +279,7 @@ impl Reply {
         }
     }
 
+    #[inline(always)]
     pub(super) fn finish(&self) -> Option<Finish> {
         self.error.as_ref().map(|_| Finish::Error).or(self.ending)
     }
@@ -262,6 +294,7 @@ impl Reply {
     }
 
     /// How many more tokens the nearer limit allows, and which it is.
+    #[inline(always)]
     pub(super) fn room(&self) -> Option<(usize, Finish)> {
         let params = &self.settings.params;
         let limits = [
@@ -282,6 +315,7 @@ impl Reply {
         rooms.min_by_key(|&(n_left, _)| n_left)
     }
 
+    #[inline(always)]
     pub(super) fn feedback(&self) -> Option<f64> {
         let initial = initial_feedback(&self.settings.params)?;
         Some(if self.feedback.len() == 0 {
@@ -292,6 +326,7 @@ impl Reply {
     }
 
     /// The tokens that the reasoning budget forces next.
+    #[inline(always)]
     pub(super) fn forced(&self) -> &[TokenId] {
         let n_output = self.context.output().len();
         let reasoning = self.reasoning.as_ref();
@@ -305,15 +340,15 @@ impl Reply {
     }
 
     pub(super) fn asked(&mut self) -> &mut Asked {
-        unpoisoned(self.asked.get_mut())
+        unlocked(&mut self.asked)
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Asked> {
-        unpoisoned(self.asked.lock())
+        lock(&self.asked)
     }
 }
 
 /// A panic leaves the peeks valid, and the grammar marked to be told again.
-fn unpoisoned<T>(locked: Result<T, PoisonError<T>>) -> T {
-    locked.unwrap_or_else(PoisonError::into_inner)
+fn unlocked(asked: &mut Mutex<Asked>) -> &mut Asked {
+    asked.get_mut().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,9 +3,21 @@
 use super::reply::{Asked, Reply};
 use crate::edits::mask::check_mask;
 use crate::memory::TryGrow;
-use crate::sample::{Choice, Picked, Request, pick};
+use crate::os::hot;
+use crate::probs::ahead::expect_masses;
+use crate::sample::{Attempt, Choice, Drawn, Picked, Request, Room, Usual, has_room_for, pick};
+use crate::simd::{MASKED, prefetch_all};
 use crate::summary::Proof;
 use crate::{ErrorKind, Logprobs, Result, Row, Scale, TokenId, TokenLogprob};
+
+impl Asked {
+    /// Whether the next draw is a first one, with no grammar to ask.
+    #[inline(always)]
+    fn is_plain(&self, row: Row) -> bool {
+        let is_unmasked = |&(_, token): &(u64, TokenId)| matches!(row, Row::F32(logits) if logits.get(token as usize) != Some(&MASKED));
+        self.grammar.is_none() && self.peeks.tokens.iter().all(is_unmasked)
+    }
+}
 
 impl Reply {
     /// The faults that can be seen without reading a logit.
@@ -16,6 +28,7 @@ impl Reply {
     }
 
     /// `sample`, and once more if banned phrases had left no token.
+    #[inline(always)]
     pub(super) fn draw(
         &mut self,
         row: Row,
@@ -35,58 +48,164 @@ impl Reply {
         drawn
     }
 
-    /// Comes to the next token, records it and pushes it.
-    pub(super) fn sample(
-        &mut self,
+    hot!(
+        "pass",
+        /// Comes to the next token, records it and pushes it.
+        pub(super) fn sample(
+            &mut self,
+            row: Row,
+            mask: Option<&[u32]>,
+            choice: Choice,
+            mut logprobs: Option<&mut Logprobs>,
+        ) -> Result<TokenId> {
+            let n_recorded = logprobs.as_ref().map(|own| own.len());
+            let is_plain = matches!(choice, Choice::Draw) && self.asked().is_plain(row);
+            let outcome = match (
+                self.usual(row, mask).filter(|_| is_plain),
+                logprobs.as_deref_mut(),
+            ) {
+                (Some((usual, logits)), None) => {
+                    let mut room = Room::new();
+                    let drawn = self.draw_usual(usual, logits, &mut room);
+                    drawn.map(|drawn| (drawn.token(), None))
+                }
+                (Some((usual, logits)), Some(logprobs)) if usual.records_raw => self
+                    .record_usual(usual, logits, logprobs)
+                    .map(|token| (token, None)),
+                (_, logprobs) => self.sample_any(row, mask, choice, logprobs),
+            };
+            let pushed =
+                outcome.and_then(|(token, lesson)| self.push(token, lesson).map(|()| token));
+            if let (Err(_), Some(logprobs), Some(len)) = (&pushed, logprobs, n_recorded) {
+                logprobs.truncate(len);
+            }
+            pushed
+        }
+    );
+
+    /// The short way and its logits, if the settings, the reply and the row all allow it.
+    #[inline(always)]
+    fn usual<'a>(&self, row: Row<'a>, mask: Option<&[u32]>) -> Option<(&Usual, &'a [f32])> {
+        let (Some(usual), Row::F32(logits), None) = (&self.usual, row, mask) else {
+            return None;
+        };
+        let logits = usual.row(logits, self.context.output().len())?;
+        let is_free = self.finish().is_none()
+            && self
+                .edits
+                .bias
+                .as_ref()
+                .is_none_or(|own| own.iter().len() == 0)
+            && self.text.phrases.is_none()
+            && self.forced().is_empty()
+            // A later token may go the long way, whose memory a thread's first has to make.
+            && (!self.has_reserved || has_room_for(logits.len()));
+        is_free.then_some((usual, logits))
+    }
+
+    #[inline(always)]
+    fn draw_usual<'k>(
+        &self,
+        usual: &Usual,
+        logits: &[f32],
+        room: &'k mut Room,
+    ) -> Result<Drawn<'k>> {
+        let place = (self.random, self.context.output().len());
+        usual.draw(logits, place, room, &|| self.prefetch())
+    }
+
+    hot!(
+        "record",
+        fn record_usual(
+            &self,
+            usual: &Usual,
+            logits: &[f32],
+            logprobs: &mut Logprobs,
+        ) -> Result<TokenId> {
+            expect_masses();
+            prefetch_all(logprobs);
+            self.prefetch();
+            let query = self.settings.query(logprobs.scale());
+            let place = (self.random, self.context.output().len());
+            usual.draw_recorded(logits, place, &query, |score| logprobs.append_score(score))
+        }
+    );
+
+    /// Gives the token, and what it teaches.
+    #[inline(never)]
+    fn sample_any(
+        &self,
         row: Row,
         mask: Option<&[u32]>,
         choice: Choice,
         mut logprobs: Option<&mut Logprobs>,
-    ) -> Result<TokenId> {
-        let (record, n_recorded) = logprobs
-            .as_ref()
-            .map(|own| (own.scale(), own.len()))
-            .unzip();
+    ) -> Result<(TokenId, Option<f32>)> {
         let request = Request {
             choice,
-            record,
+            record: logprobs.as_ref().map(|own| own.scale()),
             reads_kept: false,
             ..self.request(mask)
         };
         let mut outcome = (0, None);
-        let picked = self.pick(request, row, &mut self.lock(), &mut |picked| {
+        self.pick(request, row, &mut self.lock(), &mut |picked| {
             outcome = (picked.token(), picked.lesson);
             Ok(logprobs
                 .as_mut()
                 .map_or(Ok(()), |own| own.append_score(picked.score))?)
-        });
-        let pushed = picked.and_then(|()| self.push(outcome.0, outcome.1));
-        if let (Err(_), Some(logprobs), Some(len)) = (&pushed, logprobs, n_recorded) {
-            logprobs.truncate(len);
-        }
-        pushed.map(|()| outcome.0)
+        })?;
+        Ok(outcome)
     }
 
-    /// If `check_n_kept` fails, so does the peek, and it is not remembered.
-    pub(super) fn peek(
+    hot!(
+        "peek",
+        /// If `check_n_kept` fails, so does the peek, and it is not remembered.
+        pub(super) fn peek(
+            &self,
+            row: Row,
+            mask: Option<&[u32]>,
+            mut kept: Option<&mut Vec<TokenLogprob>>,
+            check_n_kept: &dyn Fn(usize) -> Result<()>,
+        ) -> Result<TokenLogprob> {
+            let mut asked = self.lock();
+            if let Some(kept) = &mut kept {
+                kept.try_reset(self.settings.vocab.n_tokens())?;
+            }
+            let (drawn, attempt, lesson) = match self.usual(row, mask) {
+                // A greedy token's logprob needs the whole row's mass.
+                Some((usual, logits)) if !usual.is_greedy && asked.is_plain(row) => {
+                    let mut room = Room::new();
+                    let drawn = self.draw_usual(usual, logits, &mut room)?;
+                    let (token, all) = drawn.logprobs();
+                    if let Some(kept) = &mut kept {
+                        kept.extend(all);
+                    }
+                    (token, Attempt::default(), None)
+                }
+                _ => self.peek_any(row, mask, &mut asked, kept.as_deref_mut())?,
+            };
+            kept.map_or(Ok(()), |kept| check_n_kept(kept.len()))?;
+            asked.peeks.note(attempt, drawn.id, lesson).map(|()| drawn)
+        }
+    );
+
+    #[inline(never)]
+    fn peek_any(
         &self,
         row: Row,
         mask: Option<&[u32]>,
+        asked: &mut Asked,
         mut kept: Option<&mut Vec<TokenLogprob>>,
-        check_n_kept: &dyn Fn(usize) -> Result<()>,
-    ) -> Result<TokenLogprob> {
-        let (mut asked, mut outcome) = (self.lock(), Default::default());
-        self.pick(self.request(mask), row, &mut asked, &mut |mut picked| {
+    ) -> Result<(TokenLogprob, Attempt, Option<f32>)> {
+        let mut outcome = Default::default();
+        self.pick(self.request(mask), row, asked, &mut |mut picked| {
             let (id, logprob) = (picked.token(), picked.logprob()?);
             if let Some(kept) = &mut kept {
-                self.list_kept(&mut picked, Scale::Logprob, kept)?;
-                check_n_kept(kept.len())?;
+                picked.list_kept(Scale::Logprob, kept)?;
             }
             outcome = (TokenLogprob { id, logprob }, picked.attempt, picked.lesson);
             Ok(())
         })?;
-        let (drawn, attempt, lesson) = outcome;
-        asked.peeks.note(attempt, drawn.id, lesson).map(|()| drawn)
+        Ok(outcome)
     }
 
     /// The kept tokens' processed logits.
@@ -96,22 +215,13 @@ impl Reply {
         mask: Option<&[u32]>,
         kept: &mut Vec<TokenLogprob>,
     ) -> Result<()> {
+        kept.try_reset(self.settings.vocab.n_tokens())?;
         self.pick(
             self.request(mask),
             row,
             &mut self.lock(),
-            &mut |mut picked| self.list_kept(&mut picked, Scale::Logit, kept),
+            &mut |mut picked| picked.list_kept(Scale::Logit, kept),
         )
-    }
-
-    fn list_kept(
-        &self,
-        picked: &mut Picked,
-        scale: Scale,
-        kept: &mut Vec<TokenLogprob>,
-    ) -> Proof<()> {
-        kept.try_reset(self.settings.vocab.n_tokens())?;
-        picked.list_kept(scale, kept)
     }
 
     fn request<'a>(&'a self, mask: Option<&'a [u32]>) -> Request<'a> {

@@ -3,6 +3,7 @@
 use super::drafted::Sequence;
 use super::reply::Reply;
 use crate::error::{check_limit, ensure};
+use crate::os::hot;
 use crate::sample::{Choice, check_proposal};
 use crate::token::index_of;
 use crate::{Error, Finish, MAX_DRAFT, Result, Row, Rows, TokenId, TokenLogprob};
@@ -79,68 +80,74 @@ impl Sequence {
         )
     }
 
-    pub(crate) fn step_with(
-        &mut self,
-        draft: &[TokenId],
-        mut proposals: Option<&Proposals>,
-        rows: &dyn Rows,
-        masks: &Masks,
-    ) -> Result<Step<'_>> {
-        self.check_draft(draft)?;
-        let (n_draft, n_rows) = (draft.len(), rows.n_rows());
-        ensure!(
-            n_rows == n_draft + 1,
-            "there are {n_rows} rows, but a draft of {n_draft} tokens needs {}",
-            n_draft + 1
-        );
-        let at_row = |index: usize| move |error: Error| error.at(format_args!("row {index}"));
-        for index in 0..n_rows {
-            let check = || self.sampler.0.check_sizes(rows.row(index)?, masks(index)?);
-            check().map_err(at_row(index))?;
-        }
-        if let Some(proposals) = proposals {
-            for (index, &token) in draft.iter().enumerate() {
-                let check =
-                    || check_proposal(token, proposals(index)?, self.sampler.vocab().n_tokens());
-                check().map_err(|error| error.at(format_args!("drawn_from[{index}]")))?;
+    hot!(
+        "step",
+        pub(crate) fn step_with(
+            &mut self,
+            draft: &[TokenId],
+            mut proposals: Option<&Proposals>,
+            rows: &dyn Rows,
+            masks: &Masks,
+        ) -> Result<Step<'_>> {
+            self.check_draft(draft)?;
+            let (n_draft, n_rows) = (draft.len(), rows.n_rows());
+            ensure!(
+                n_rows == n_draft + 1,
+                "there are {n_rows} rows, but a draft of {n_draft} tokens needs {}",
+                n_draft + 1
+            );
+            let at_row = |index: usize| move |error: Error| error.at(format_args!("row {index}"));
+            for index in 0..n_rows {
+                let check = || self.sampler.0.check_sizes(rows.row(index)?, masks(index)?);
+                check().map_err(at_row(index))?;
             }
-        }
-        self.prepare(n_rows)?;
-        self.drafter.set_draft(draft)?;
+            if let Some(proposals) = proposals {
+                for (index, &token) in draft.iter().enumerate() {
+                    let check = || {
+                        check_proposal(token, proposals(index)?, self.sampler.vocab().n_tokens())
+                    };
+                    check().map_err(|error| error.at(format_args!("drawn_from[{index}]")))?;
+                }
+            }
+            self.prepare(n_rows)?;
+            self.drafter.set_draft(draft)?;
 
-        let n_before = self.sampler.output().len();
-        // After a banned phrase that began in this step, the row there is simply sampled again.
-        while let Some(index) = self.sampler.output().len().checked_sub(n_before) {
-            // The drafter's copy, since a C caller's draft may lie among the reply's own tokens.
-            let drafted = self.drafter.last_draft().tokens.get(index).copied();
-            let reply = &mut self.sampler.0;
-            let mut sample = || {
-                let choice = match (drafted, proposals) {
-                    (Some(token), Some(proposals)) => Choice::Proposed(token, proposals(index)?),
-                    _ => Choice::Draw,
+            let n_before = self.sampler.output().len();
+            // After a banned phrase that began in this step, the row there is simply sampled again.
+            while let Some(index) = self.sampler.output().len().checked_sub(n_before) {
+                // The drafter's copy, since a C caller's draft may lie among the reply's own tokens.
+                let drafted = self.drafter.last_draft().tokens.get(index).copied();
+                let reply = &mut self.sampler.0;
+                let mut sample = || {
+                    let choice = match (drafted, proposals) {
+                        (Some(token), Some(proposals)) => {
+                            Choice::Proposed(token, proposals(index)?)
+                        }
+                        _ => Choice::Draw,
+                    };
+                    reply.draw(
+                        rows.row(index)?,
+                        masks(index)?,
+                        choice,
+                        self.logprobs.as_mut(),
+                    )
                 };
-                reply.draw(
-                    rows.row(index)?,
-                    masks(index)?,
-                    choice,
-                    self.logprobs.as_mut(),
-                )
-            };
-            let token = sample()
-                .map_err(|error| reply.fail(at_row(index)(error)))
-                .ok();
-            let stands = reply.context.output().len() > n_before + index;
-            if !stands {
-                // What was learned of the draft's tokens would bias a second test of them.
-                proposals = None;
-                self.follow_output();
+                let token = sample()
+                    .map_err(|error| reply.fail(at_row(index)(error)))
+                    .ok();
+                let stands = reply.context.output().len() > n_before + index;
+                if !stands {
+                    // What was learned of the draft's tokens would bias a second test of them.
+                    proposals = None;
+                    self.follow_output();
+                }
+                if self.finish().is_some() || (stands && token != drafted) {
+                    break;
+                }
             }
-            if self.finish().is_some() || (stands && token != drafted) {
-                break;
-            }
+            self.report(n_before)
         }
-        self.report(n_before)
-    }
+    );
 
     /// The token that a step would draw from this row, with its processed logprob. The reply does
     /// not move on, so a host with a grammar can mask, peek again, and then
@@ -191,6 +198,7 @@ impl Sequence {
         self.drafter.set_draft(draft)
     }
 
+    #[inline(always)]
     fn check_draft(&self, draft: &[TokenId]) -> Result<()> {
         check_limit("the draft's length", draft.len(), MAX_DRAFT)?;
         for (i, &id) in draft.iter().enumerate() {
@@ -201,6 +209,7 @@ impl Sequence {
     }
 
     /// After this, the drafter cannot fail to take `n_tokens`.
+    #[inline(always)]
     fn prepare(&mut self, n_tokens: usize) -> Result<()> {
         self.sampler.0.check_unfinished()?;
         let (n_scored, n_prompt) = (self.n_scored, self.sampler.0.context.n_prompt());
@@ -212,46 +221,49 @@ impl Sequence {
         self.drafter.reserve(n_tokens)
     }
 
-    /// Brings the drafter and the constraint up to date with an output that had `n_before` tokens.
-    fn report(&mut self, n_before: usize) -> Result<Step<'_>> {
-        let reply = &mut self.sampler.0;
-        let n_accepted = match reply.context.output().get(n_before..) {
-            Some(tokens) => self.drafter.absorb(tokens),
-            None => self.drafter.rewind(reply.context.len()).map(|()| 0)?,
-        };
-        if reply.error.is_none()
-            && let Some(Err(error)) = reply
-                .asked()
-                .grammar
-                .as_mut()
-                .map(|own| own.host().map(drop))
-        {
-            reply.fail(error);
+    hot!(
+        "step",
+        /// Brings the drafter and the constraint up to date with an output that had `n_before` tokens.
+        fn report(&mut self, n_before: usize) -> Result<Step<'_>> {
+            let reply = &mut self.sampler.0;
+            let n_accepted = match reply.context.output().get(n_before..) {
+                Some(tokens) => self.drafter.absorb(tokens),
+                None => self.drafter.rewind(reply.context.len()).map(|()| 0)?,
+            };
+            if reply.error.is_none()
+                && let Some(Err(error)) = reply
+                    .asked()
+                    .grammar
+                    .as_mut()
+                    .map(|own| own.host().map(drop))
+            {
+                reply.fail(error);
+            }
+            let finish = reply.finish();
+            if finish.is_some() && reply.error.is_none() {
+                // A memory that cannot grow costs other requests some speed, and this one nothing.
+                let _ = self.drafter.share();
+            }
+            let Reply {
+                settings,
+                context,
+                text,
+                error,
+                ..
+            } = reply;
+            let first = std::mem::replace(&mut self.n_given, text.n_final());
+            Ok(Step {
+                tokens: &context.output()[first..self.n_given],
+                n_accepted,
+                text: text.take(settings.params.output_kind),
+                first_position: self.n_scored + first,
+                n_context: context.len(),
+                last_token: context.last(),
+                finish,
+                error: error.as_ref(),
+            })
         }
-        let finish = reply.finish();
-        if finish.is_some() && reply.error.is_none() {
-            // A memory that cannot grow costs other requests some speed, and this one nothing.
-            let _ = self.drafter.share();
-        }
-        let Reply {
-            settings,
-            context,
-            text,
-            error,
-            ..
-        } = reply;
-        let first = std::mem::replace(&mut self.n_given, text.n_final());
-        Ok(Step {
-            tokens: &context.output()[first..self.n_given],
-            n_accepted,
-            text: text.take(settings.params.output_kind),
-            first_position: self.n_scored + first,
-            n_context: context.len(),
-            last_token: context.last(),
-            finish,
-            error: error.as_ref(),
-        })
-    }
+    );
 }
 
 fn masks_of<'a>(

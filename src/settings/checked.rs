@@ -5,7 +5,7 @@ use super::lists::check_ids;
 use super::params::SamplerParams;
 use crate::memory::TryGrow;
 use crate::sort::SortCompactly;
-use crate::{Result, TokenId, Vocab};
+use crate::{Query, Result, Scale, TokenId, Vocab};
 
 /// It never changes, and so is shared by clones.
 #[derive(Debug)]
@@ -42,6 +42,16 @@ impl Settings {
             vocab: vocab.clone(),
             params,
         })
+    }
+
+    /// What a recorded position holds.
+    pub(crate) fn query(&self, scale: Scale) -> Query<'_> {
+        Query {
+            k: self.params.top_logprobs,
+            ids: &self.params.logprob_ids,
+            scale,
+            entropy: false,
+        }
     }
 
     /// The tokens that `min_tokens` masks.

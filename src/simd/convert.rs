@@ -6,7 +6,7 @@ use half::{bf16, f16};
 
 use super::exp::PreciseExp;
 use super::level::{Backend, dispatch};
-use super::{LANES, load};
+use super::{LANES, Lanes, load};
 
 pub(crate) fn widen_f16(from: &[f16], to: &mut [f32]) {
     dispatch!(simd => widen_f16_on(simd, from, to))
@@ -47,8 +47,9 @@ pub(crate) fn widen_bf16(from: &[bf16], to: &mut [f32]) {
 }
 
 /// Turns logits into logprobs. Only a masked token gets -inf, however wide the row's range.
+#[inline(always)]
 pub(crate) fn to_logprobs(values: &mut [f32], max: f32, log_mass: f32) {
-    dispatch!(_simd => {
+    dispatch!("mass", _simd => {
         for value in values {
             let logprob = (*value - max) - log_mass;
             let floor = if *value < f32::MIN { *value } else { f32::MIN };
@@ -60,18 +61,23 @@ pub(crate) fn to_logprobs(values: &mut [f32], max: f32, log_mass: f32) {
 
 /// Turns logits into their exponentials times `factor`.
 pub(crate) fn to_probabilities(values: &mut [f32], exp: &PreciseExp, factor: f32) {
-    let exp = *exp;
     let (whole, rest) = values.as_chunks_mut::<LANES>();
     let mut padded = [f32::NEG_INFINITY; LANES];
     padded[..rest.len()].copy_from_slice(rest);
-    dispatch!(simd => {
-        for part in [whole, std::slice::from_mut(&mut padded)] {
-            for lanes in part {
-                *lanes = (exp.of(load(simd, lanes)) * factor).to_array();
-            }
-        }
-    });
+    for part in [whole, std::slice::from_mut(&mut padded)] {
+        lanes_to_probabilities(part, exp, factor);
+    }
     rest.copy_from_slice(&padded[..rest.len()]);
+}
+
+#[inline(always)]
+pub(crate) fn lanes_to_probabilities(values: &mut [Lanes], exp: &PreciseExp, factor: f32) {
+    let exp = *exp;
+    dispatch!("best", simd => {
+        for lanes in values {
+            *lanes = (exp.of(load(simd, lanes)) * factor).to_array();
+        }
+    })
 }
 
 /// Copies the logits out of (id, logit, p) records, and tells whether each id is its index.

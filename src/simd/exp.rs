@@ -14,6 +14,7 @@ use fearless_simd::{f32x16, prelude::*, u32x16};
 
 use super::level::Backend;
 use super::splat;
+use crate::os::hot;
 
 /// 2^f for f in [-1/2, 1/2], as 1 plus terms in f^5 to f, so that it is exact at 0.
 #[expect(clippy::approx_constant, reason = "the fit's slope is not quite ln 2")]
@@ -37,8 +38,10 @@ const CUBIC: [f32; 3] = [0.076_294_63, 6.103_957, 6.003_753];
 /// 2^f for f in [-1/2, 1/2], with every term.
 const QUARTIC: [f32; 5] = [0.009_570_104, 5.842_973_7, 25.103_954, 72.425_735, 104.492];
 
-/// Floats from here to twice this are spaced 1 apart. It includes the exponent bias.
-const ROUNDER: f32 = 12_582_912.0 + 127.0;
+/// Floats near this are spaced 1 apart.
+const BARE_ROUNDER: f32 = 12_582_912.0;
+/// The same with the exponent bias.
+const ROUNDER: f32 = BARE_ROUNDER + 127.0;
 /// Rough exponentials are this many powers of two too small, which keeps them below 2.
 const ROUGH_DROP: f32 = 63.0;
 /// The mantissa of 4y + this holds y with 16 bits of its remainder, and zeros lie above it.
@@ -158,22 +161,26 @@ pub(crate) struct RoughExp {
 impl RoughExp {
     const REACH: f32 = 62.0;
 
-    pub(crate) fn new(anchor: f32, temperature: f64) -> Self {
-        let anchor = anchor.max(f32::MIN);
-        let scale = binary_scale(temperature);
-        let is_small = (anchor * scale).abs() < 128.0;
-        let shift = if is_small { 0.0 } else { anchor };
-        let step = f64::from(scale).recip();
-        let short_step = f32::from_bits((step as f32).to_bits() & !0xfff);
-        Self {
-            anchor,
-            scale,
-            shift,
-            power: ((anchor - shift) * scale).round_ties_even(),
-            floor: (anchor - shift) - Self::REACH / scale,
-            step: [short_step, (step - f64::from(short_step)) as f32],
+    hot!(
+        "sum",
+        pub(crate) fn new(anchor: f32, temperature: f64) -> Self {
+            let anchor = anchor.max(f32::MIN);
+            let scale = binary_scale(temperature);
+            let is_small = (anchor * scale).abs() < 128.0;
+            let shift = if is_small { 0.0 } else { anchor };
+            let step = f64::from(scale).recip();
+            let short_step = f32::from_bits((step as f32).to_bits() & !0xfff);
+            Self {
+                anchor,
+                scale,
+                shift,
+                // Without SSE4.1, `round_ties_even` is a call.
+                power: ((anchor - shift) * scale + BARE_ROUNDER) - BARE_ROUNDER,
+                floor: (anchor - shift) - Self::REACH / scale,
+                step: [short_step, (step - f64::from(short_step)) as f32],
+            }
         }
-    }
+    );
 
     pub(crate) fn reaches(&self, logit: f32) -> bool {
         (logit - self.anchor) * self.scale <= Self::REACH

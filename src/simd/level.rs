@@ -22,7 +22,7 @@ pub enum SimdLevel {
     Neon,
 }
 
-/// An index into `SimdLevel::ALL`, or `UNSET`.
+/// A level that this CPU supports, or `UNSET`.
 static CURRENT: AtomicU8 = AtomicU8::new(UNSET);
 const UNSET: u8 = u8::MAX;
 
@@ -37,11 +37,15 @@ impl SimdLevel {
     }
 
     /// The level in use: the best one, unless another was forced.
-    #[inline]
+    #[inline(always)]
     pub fn current() -> Self {
-        match Self::ALL.get(usize::from(CURRENT.load(Ordering::Relaxed))) {
-            Some(&level) => level,
-            None => Self::choose(),
+        // Not an index into `ALL`, which would be one more line to fetch.
+        match CURRENT.load(Ordering::Relaxed) {
+            0 => Self::Portable,
+            1 => Self::Avx2,
+            2 => Self::Avx512,
+            3 => Self::Neon,
+            _ => Self::choose(),
         }
     }
 
@@ -55,7 +59,16 @@ impl SimdLevel {
 
     /// Whether this CPU can run the level.
     pub fn is_supported(self) -> bool {
-        self.token().is_some()
+        match self {
+            Self::Portable => true,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => Level::new().as_avx2().is_some(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => Level::new().as_avx512().is_some(),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => Level::new().as_neon().is_some(),
+            _ => false,
+        }
     }
 
     /// Uses this level in the whole process from now on. Meant for tests and benchmarks.
@@ -68,20 +81,6 @@ impl SimdLevel {
         }
         CURRENT.store(self as u8, Ordering::Relaxed);
         Ok(())
-    }
-
-    #[inline]
-    fn token(self) -> Option<Token> {
-        match self {
-            Self::Portable => Some(Token::Portable(portable())),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => Level::new().as_avx2().map(Token::Avx2),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => Level::new().as_avx512().map(Token::Avx512),
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon => Level::new().as_neon().map(Token::Neon),
-            _ => None,
-        }
     }
 
     pub(crate) fn name(self) -> &'static std::ffi::CStr {
@@ -105,33 +104,19 @@ fn portable() -> Portable {
     Level::baseline().as_sse2().expect("x86-64 includes SSE2")
 }
 #[cfg(target_arch = "x86_64")]
-type Portable = fearless_simd::Sse2;
+pub(super) type Portable = fearless_simd::Sse2;
 
 #[cfg(not(target_arch = "x86_64"))]
 fn portable() -> Portable {
     Portable::new()
 }
 #[cfg(not(target_arch = "x86_64"))]
-type Portable = fearless_simd::Fallback;
+pub(super) type Portable = fearless_simd::Fallback;
 
-/// Proof that the CPU has a level.
-#[derive(Clone, Copy)]
-pub(super) enum Token {
-    Portable(Portable),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(fearless_simd::Avx2),
-    #[cfg(target_arch = "x86_64")]
-    Avx512(fearless_simd::Avx512),
-    #[cfg(target_arch = "aarch64")]
-    Neon(fearless_simd::Neon),
-}
-
-impl Token {
-    #[inline]
-    pub(super) fn current() -> Self {
-        let token = SimdLevel::current().token();
-        token.unwrap_or(Self::Portable(portable()))
-    }
+#[cold]
+#[inline(never)]
+pub(super) fn on_portable<R>(body: impl FnOnce(Portable) -> R) -> R {
+    body(portable())
 }
 
 pub(super) trait Backend: Simd {
@@ -149,24 +134,48 @@ impl Backend for fearless_simd::Avx512 {}
 #[cfg(target_arch = "aarch64")]
 impl Backend for fearless_simd::Neon {}
 
-/// Runs the body compiled for the current level. Whatever it calls must be `#[inline(always)]`.
+/// Runs the body compiled for the current level. Whatever it calls must be `#[inline(always)]`. A
+/// kernel on the usual way names its [section](crate::os::hot), of which each level has its own.
 ///
-/// `fearless_simd::dispatch!` would also compile levels that we never select.
+/// `fearless_simd::dispatch!` would also compile levels that we never select, and has no sections.
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {
-        match $crate::simd::level::Token::current() {
-            $crate::simd::level::Token::Portable($simd) => dispatch!(@on $simd, $body),
+        dispatch!("other", $simd => $body)
+    };
+    ($section:literal, $simd:ident => $body:expr) => {
+        match $crate::SimdLevel::current() {
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::level::Token::Avx2($simd) => dispatch!(@on $simd, $body),
+            $crate::SimdLevel::Avx2 => dispatch!(
+                @on Avx2, concat!($section, "_avx2"), $simd => $body,
+                "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave"
+            ),
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::level::Token::Avx512($simd) => dispatch!(@on $simd, $body),
+            $crate::SimdLevel::Avx512 => dispatch!(
+                @on Avx512, concat!($section, "_avx512"), $simd => $body,
+                "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma,avx512vbmi,\
+                 avx512vbmi2,avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2,cmpxchg16b,fma,fxsr,gfni,\
+                 lzcnt,movbe,pclmulqdq,popcnt,rdrand,rdseed,sha,vaes,vpclmulqdq,xsave,xsavec,\
+                 xsaveopt,xsaves"
+            ),
             #[cfg(target_arch = "aarch64")]
-            $crate::simd::level::Token::Neon($simd) => dispatch!(@on $simd, $body),
+            $crate::SimdLevel::Neon => dispatch!(@on Neon, $section, $simd => $body, "neon"),
+            _ => $crate::simd::level::on_portable(#[inline(always)] |$simd| $body),
         }
     };
-    (@on $simd:ident, $body:expr) => {
-        fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
-    };
+    // `assume_supported` does not compile unless these are all of the level's features.
+    (@on $level:ident, $section:expr, $simd:ident => $body:expr, $features:literal) => {{
+        $crate::os::hot!(
+            $section,
+            #[target_feature(enable = $features)]
+            fn run<R>(body: impl FnOnce(fearless_simd::$level) -> R) -> R {
+                body(fearless_simd::$level::assume_supported())
+            }
+        );
+        let body = std::convert::identity(#[inline(always)] |$simd: fearless_simd::$level| $body);
+        #[allow(unsafe_code)]
+        // SAFETY: a level is current only if the CPU has these features.
+        unsafe { run(body) }
+    }};
 }
 
 pub(super) use dispatch;

@@ -19,15 +19,16 @@ mod weights;
 pub use level::SimdLevel;
 
 pub(crate) use convert::{
-    to_logprobs, to_probabilities, unpack_in_id_order, widen_bf16, widen_f16,
+    lanes_to_probabilities, to_logprobs, to_probabilities, unpack_in_id_order, widen_bf16,
+    widen_f16,
 };
 pub(crate) use exp::{Grade, MIN_TEMPERATURE, PreciseExp, RoughExp};
 pub(crate) use layer::{N_UNITS, Units, rectified_sums};
 pub(crate) use mask::{digest_clear_bits, mask_below, mask_unless};
 pub(crate) use penalise::penalise;
-pub(crate) use prefetch::{prefetch, prefetch_start};
-pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least};
-pub(crate) use sweep::{Sweeper, Swept};
+pub(crate) use prefetch::{kernels_of, prefetch, prefetch_all, prefetch_lines, prefetch_start};
+pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least, rank_all};
+pub(crate) use sweep::{Sweeper, Swept, group_maxima};
 pub(crate) use weigh::{
     block_gap_powers, block_mass, block_moments, rescale, rough_total_below, sum_and_counts_above,
     total,
@@ -43,6 +44,11 @@ pub(crate) type Lanes = [f32; LANES];
 pub(crate) type Block = [f32; BLOCK];
 /// As many blocks as their maxima fill a vector.
 pub(crate) type Group<'a> = [&'a Block; LANES];
+
+/// Keeps vector loads within cache lines.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Aligned<T>(pub(crate) T);
 
 #[inline(always)]
 pub(crate) fn vectors(block: &Block) -> &[Lanes; BLOCK / LANES] {

@@ -1,5 +1,9 @@
 //! A hint that memory will soon be read.
 
+use std::ops::Range;
+
+const LINE: usize = 64;
+
 /// Starts to load a value's cache line, so that several misses can overlap.
 #[inline(always)]
 pub(crate) fn prefetch<T: Copy>(value: &T) {
@@ -14,9 +18,41 @@ pub(crate) fn prefetch<T: Copy>(value: &T) {
 /// The same for a list's first lines. By their end the CPU has noticed the pattern.
 #[inline]
 pub(crate) fn prefetch_start<T: Copy>(items: &[T]) {
-    let per_line = (64 / size_of::<T>()).max(1);
+    let per_line = (LINE / size_of::<T>()).max(1);
     items.iter().step_by(per_line).take(24).for_each(prefetch);
 }
+
+/// The same for each line of a value, where the CPU has a hint that does not wait.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(value: *const T) {
+    prefetch_lines(value.addr()..value.addr() + size_of::<T>());
+}
+
+/// The addresses need not be valid. Code can use the lines too, from the second-level cache.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch_lines(addresses: Range<usize>) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = fearless_simd::Level::baseline().as_sse2() {
+        let mut line = addresses.start & !(LINE - 1);
+        while line < addresses.end {
+            prefetch_address(sse2, std::ptr::without_provenance(line));
+            line += LINE;
+        }
+    }
+}
+
+/// The addresses of the current level's kernels in a section.
+macro_rules! kernels_of {
+    ($section:literal) => {
+        match $crate::SimdLevel::current() {
+            $crate::SimdLevel::Avx2 => $crate::os::addresses_of!(concat!($section, "_avx2")),
+            $crate::SimdLevel::Avx512 => $crate::os::addresses_of!(concat!($section, "_avx512")),
+            _ => 0..0,
+        }
+    };
+}
+pub(crate) use kernels_of;
 
 #[cfg(target_arch = "x86_64")]
 fearless_simd::kernel!(

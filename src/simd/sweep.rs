@@ -6,6 +6,7 @@ use super::exp::{Grade, RoughExp, RoughSum};
 use super::fold::{fold_maxima, fold_sums};
 use super::level::{Backend, dispatch};
 use super::{Group, LANES, Lanes, load, splat, vectors};
+use crate::os::hot;
 
 /// What a sweep learns of a group, apart from each block's figures.
 pub(crate) struct Swept {
@@ -22,33 +23,74 @@ pub(crate) struct Sweeper {
     sums: [Lanes; LANES],
 }
 
-impl Sweeper {
-    /// Finds each block's maximum.
-    pub(crate) fn maxima(&mut self, group: &Group, maxima: &mut Lanes) -> Swept {
-        dispatch!(simd => {
-            // `max` may drop a NaN; a sum never does.
-            let mut witness = splat(simd, 0.0);
-            for (block, lane_max) in group.iter().zip(&mut self.maxima) {
-                let mut max = splat(simd, f32::NEG_INFINITY);
-                let mut sum = splat(simd, -0.0);
-                for [a, b] in vectors(block).as_chunks().0 {
-                    prefetch_ahead(simd, a);
-                    prefetch_ahead(simd, b);
-                    let (a, b) = (load(simd, a), load(simd, b));
-                    max = max.max(a.max(b));
-                    sum += a + b;
-                }
-                witness += sum;
-                *lane_max = *max;
+/// Finds each block's maximum. `by_lane` is scratch.
+#[inline(always)]
+pub(crate) fn group_maxima(
+    group: &Group,
+    by_lane: &mut [Lanes; LANES],
+    maxima: &mut Lanes,
+) -> Swept {
+    dispatch!("pass", simd => {
+        // `max` may drop a NaN; a sum never does.
+        let mut witness = splat(simd, 0.0);
+        for (block, lane_max) in group.iter().zip(&mut *by_lane) {
+            let mut max = splat(simd, f32::NEG_INFINITY);
+            let mut sum = splat(simd, -0.0);
+            for [a, b] in vectors(block).as_chunks().0 {
+                prefetch_ahead(simd, a);
+                prefetch_ahead(simd, b);
+                let (a, b) = (load(simd, a), load(simd, b));
+                max = max.max(a.max(b));
+                sum += a + b;
             }
-            *maxima = fold_maxima(simd, &self.maxima);
-            swept(load(simd, maxima), witness)
-        })
-    }
+            witness += sum;
+            *lane_max = *max;
+        }
+        *maxima = fold_maxima(simd, by_lane);
+        swept(load(simd, maxima), witness)
+    })
+}
 
-    /// Finds each block's maximum and rough sum of exponentials. The sums hold only if `exp`
-    /// reaches the maximum found.
-    pub(crate) fn masses(
+/// Compiles the body for each grade, with its degree as a constant.
+macro_rules! by_grade {
+    ($grade:expr, $degree:ident => $body:expr) => {
+        by_grade!($grade, $degree => $body; Linear 1, Quadratic 2, Cubic 3, Quartic 4)
+    };
+    ($grade:expr, $degree:ident => $body:expr; $($name:ident $value:literal),+) => {
+        match $grade {$(
+            Grade::$name => {
+                const $degree: u8 = $value;
+                $body
+            }
+        )+}
+    };
+}
+
+impl Sweeper {
+    hot!(
+        "sum",
+        /// Finds each block's maximum and rough sum of exponentials. The sums hold only if `exp`
+        /// reaches the maximum found.
+        pub(crate) fn masses(
+            &mut self,
+            group: &Group,
+            exp: &RoughExp,
+            grade: Grade,
+            maxima: &mut Lanes,
+            masses: &mut Lanes,
+        ) -> Swept {
+            if exp.is_shifted() {
+                return self.shifted_masses(group, exp, grade, maxima, masses);
+            }
+            by_grade!(grade, DEGREE => dispatch!("sum", simd => {
+                self.masses_at::<_, DEGREE, false>(simd, group, exp, maxima, masses)
+            }))
+        }
+    );
+
+    /// Apart, since few rows need it.
+    #[inline(never)]
+    fn shifted_masses(
         &mut self,
         group: &Group,
         exp: &RoughExp,
@@ -56,33 +98,25 @@ impl Sweeper {
         maxima: &mut Lanes,
         masses: &mut Lanes,
     ) -> Swept {
-        let sweep = match (grade, exp.is_shifted()) {
-            (Grade::Linear, false) => Self::masses_at::<1, false>,
-            (Grade::Linear, true) => Self::masses_at::<1, true>,
-            (Grade::Quadratic, false) => Self::masses_at::<2, false>,
-            (Grade::Quadratic, true) => Self::masses_at::<2, true>,
-            (Grade::Cubic, false) => Self::masses_at::<3, false>,
-            (Grade::Cubic, true) => Self::masses_at::<3, true>,
-            (Grade::Quartic, false) => Self::masses_at::<4, false>,
-            (Grade::Quartic, true) => Self::masses_at::<4, true>,
-        };
-        sweep(self, group, exp, maxima, masses)
+        by_grade!(grade, DEGREE => dispatch!(simd => {
+            self.masses_at::<_, DEGREE, true>(simd, group, exp, maxima, masses)
+        }))
     }
 
-    fn masses_at<const DEGREE: u8, const SHIFTED: bool>(
+    #[inline(always)]
+    fn masses_at<S: Backend, const DEGREE: u8, const SHIFTED: bool>(
         &mut self,
+        simd: S,
         group: &Group,
         exp: &RoughExp,
         maxima: &mut Lanes,
         masses: &mut Lanes,
     ) -> Swept {
-        dispatch!(simd => {
-            let lost_bits = self.fused::<_, DEGREE, SHIFTED>(simd, group, *exp);
-            *maxima = fold_maxima(simd, &self.maxima);
-            *masses = fold_sums(simd, &self.sums);
-            // An infinite mass comes from NaN too, and zero times it is NaN.
-            swept(load(simd, maxima), load(simd, masses) * 0.0 + lost_bits)
-        })
+        let lost_bits = self.fused::<_, DEGREE, SHIFTED>(simd, group, *exp);
+        *maxima = fold_maxima(simd, &self.maxima);
+        *masses = fold_sums(simd, &self.sums);
+        // An infinite mass comes from NaN too, and zero times it is NaN.
+        swept(load(simd, maxima), load(simd, masses) * 0.0 + lost_bits)
     }
 
     #[inline(always)]

@@ -7,9 +7,10 @@ use super::level::dispatch;
 use super::{Block, Lanes, load, splat, vectors};
 
 /// The sum of a block's exponentials.
+#[inline(always)]
 pub(crate) fn block_mass(block: &Block, exp: &PreciseExp) -> f32 {
     let exp = *exp;
-    dispatch!(simd => {
+    dispatch!("mass", simd => {
         let mut mass = splat(simd, -0.0);
         for lanes in vectors(block) {
             mass += exp.of(load(simd, lanes));
@@ -54,8 +55,9 @@ pub(crate) fn block_gap_powers(block: &Block, max: f32) -> [f64; 3] {
 }
 
 /// The sum in f64.
+#[inline(always)]
 pub(crate) fn total(values: &[Lanes]) -> f64 {
-    dispatch!(simd => {
+    dispatch!("mass", simd => {
         let mut sum = f64x8::splat(simd, 0.0);
         for lanes in values {
             let (low, high) = load(simd, lanes).widen();
@@ -66,8 +68,9 @@ pub(crate) fn total(values: &[Lanes]) -> f64 {
 }
 
 /// The sum of the values whose key is below `limit`, within 0.1% at the largest size of row.
+#[inline(always)]
 pub(crate) fn rough_total_below(values: &[Lanes], keys: &[Lanes], limit: f32) -> f32 {
-    dispatch!(simd => {
+    dispatch!("mass", simd => {
         let zero = splat(simd, 0.0);
         let mut sum = zero;
         for (values, keys) in values.iter().zip(keys) {
@@ -77,8 +80,9 @@ pub(crate) fn rough_total_below(values: &[Lanes], keys: &[Lanes], limit: f32) ->
     })
 }
 
+#[inline(always)]
 pub(crate) fn sum_and_counts_above(values: &Lanes, limits: [f32; 3]) -> (f32, [u32; 3]) {
-    dispatch!(simd => {
+    dispatch!("sum", simd => {
         let values = load(simd, values);
         let mut counts = [0; 3];
         for (count, limit) in counts.iter_mut().zip(limits) {
@@ -90,11 +94,12 @@ pub(crate) fn sum_and_counts_above(values: &Lanes, limits: [f32; 3]) -> (f32, [u
 
 /// For each group's grade, masses, maxima and errors: puts the masses in `unit`, and bounds their
 /// errors.
+#[inline(always)]
 pub(crate) fn rescale<'a>(
     unit: f32,
     groups: impl Iterator<Item = (Grade, ((&'a mut Lanes, &'a Lanes), &'a mut Lanes))>,
 ) {
-    dispatch!(simd => {
+    dispatch!("mass", simd => {
         for (grade, ((masses, maxima), errors)) in groups {
             // A rough exponential is never quite zero.
             let is_masked = load(simd, maxima).simd_eq(f32::NEG_INFINITY);

@@ -4,6 +4,7 @@ use crate::{SamplerParams, TokenId};
 
 /// It needs no state. Blocks are compared from the far end, where they differ at once unless the
 /// reply is about to end.
+#[inline(never)]
 pub(super) fn ends_in_loop(params: &SamplerParams, output: &[TokenId]) -> bool {
     let n_blocks = params.loop_repeats as usize;
     let longest = output.len().checked_div(n_blocks).unwrap_or(0);

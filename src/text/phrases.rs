@@ -93,12 +93,14 @@ impl Phrases {
         })
     }
 
+    #[inline(never)]
     pub(super) fn reserve(&mut self, n_tokens: usize) -> Result<()> {
         self.marks.reserve(n_tokens)?;
         self.bans.reserve(n_tokens)
     }
 
     /// Reads a token's text. If that completes a phrase, it gives the token where the phrase began.
+    #[inline(never)]
     pub(super) fn push(&mut self, text: &str, leaves_open: bool) -> Option<usize> {
         let (mut mark, index) = (self.marks.last(), self.marks.len() as u32);
         let mut start = None;
@@ -127,6 +129,7 @@ impl Phrases {
     }
 
     /// Takes a token that has to stand, whatever it says.
+    #[inline(never)]
     pub(super) fn push_forced(&mut self) {
         self.marks.push(Mark {
             state: State::default(),

@@ -6,7 +6,9 @@ use super::stop_strings::StopStrings;
 use super::utf8::Decoder;
 use crate::context::Log;
 use crate::memory::{room_to_ask, try_to_string};
+use crate::os::hot;
 use crate::settings::Settings;
+use crate::simd::prefetch_all;
 use crate::{OutputKind, Result, TokenId, TokenKind};
 
 /// Why a reply ended. If several hold at once, it is the first of these.
@@ -86,6 +88,7 @@ impl Text {
         })
     }
 
+    #[inline(always)]
     pub(crate) fn reserve(&mut self, n_tokens: usize, n_bytes: usize) -> Result<()> {
         let (all, n_more) = (&mut self.all, Decoder::most_text(n_bytes));
         all.try_reserve(room_to_ask(all.as_bytes(), all.capacity(), n_more))?;
@@ -98,7 +101,15 @@ impl Text {
             .try_for_each(|own| own.reserve(n_tokens))
     }
 
+    /// Asks for the lines that `push` will write.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        prefetch_all(self.all.as_bytes().as_ptr_range().end);
+        self.marks.prefetch();
+    }
+
     /// Adds the output's last token. `by_length` is the limit that it reaches, if any.
+    #[inline(always)]
     pub(crate) fn push(
         &mut self,
         settings: &Settings,
@@ -113,7 +124,10 @@ impl Text {
             false => settings.stop_index(token).map(Finish::StopId),
         };
         let may_stop = output.len() > params.min_tokens;
-        let by_loop = || (may_stop && ends_in_loop(params, output)).then_some(Finish::Loop);
+        let by_loop = || {
+            (may_stop && params.loop_repeats > 0 && ends_in_loop(params, output))
+                .then_some(Finish::Loop)
+        };
         let mut finish = by_token.or(by_length).or_else(by_loop);
 
         let is_hidden = kind != TokenKind::Text
@@ -202,17 +216,21 @@ impl Text {
     }
 
     /// The text that can no longer change.
+    #[inline(always)]
     pub(crate) fn final_text(&self) -> &str {
         let mark = self.marks.after(self.n_final());
         &self.all[..self.end.unwrap_or(mark.len - usize::from(mark.n_held))]
     }
 
-    pub(crate) fn take(&mut self, kind: OutputKind) -> &str {
-        let len = self.final_text().len();
-        match kind {
-            OutputKind::Delta => &self.all[std::mem::replace(&mut self.n_taken, len)..len],
-            OutputKind::FinalOnly if self.end.is_none() => "",
-            _ => &self.all[..len],
+    hot!(
+        "step",
+        pub(crate) fn take(&mut self, kind: OutputKind) -> &str {
+            let len = self.final_text().len();
+            match kind {
+                OutputKind::Delta => &self.all[std::mem::replace(&mut self.n_taken, len)..len],
+                OutputKind::FinalOnly if self.end.is_none() => "",
+                _ => &self.all[..len],
+            }
         }
-    }
+    );
 }

@@ -52,12 +52,14 @@ impl StopStrings {
         })
     }
 
+    #[inline(never)]
     pub(super) fn reserve(&mut self, n_tokens: usize) -> Result<()> {
         self.marks.reserve(n_tokens)
     }
 
     /// Reads a hidden token's name or another's text, up to the first stop string to end if it
     /// `may_stop`. Of those that end together, the longest wins.
+    #[inline(never)]
     pub(super) fn push(&mut self, name: &[u8], text: &str, may_stop: bool) -> Option<Found> {
         let (stops, mut mark) = (&*self.patterns, self.marks.last());
         let advance = |state, &byte| stops.advance(state, byte);

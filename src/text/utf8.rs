@@ -19,7 +19,16 @@ impl Decoder {
         self.len > 0
     }
 
+    #[inline(always)]
     pub(super) fn read(&mut self, byte: u8, text: &mut String) {
+        match byte.is_ascii() && !self.is_open() {
+            true => text.push(byte.into()),
+            false => self.read_any(byte, text),
+        }
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, byte: u8, text: &mut String) {
         let n_before = std::mem::take(&mut self.len);
         self.bytes[usize::from(n_before)] = byte;
         match str::from_utf8(&self.bytes[..=n_before.into()]) {
@@ -29,7 +38,7 @@ impl Decoder {
                 text.push_str(REPLACEMENT);
                 // The byte that broke a character may start another.
                 if n_before > 0 {
-                    self.read(byte, text);
+                    self.read_any(byte, text);
                 }
             }
         }

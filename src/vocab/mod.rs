@@ -95,8 +95,14 @@ impl Vocab {
     }
 
     /// A token's kind.
+    #[inline(always)]
     pub fn kind(&self, id: TokenId) -> Result<TokenKind> {
         Ok(self.0.kinds[index_of(id, self.n_tokens())?])
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self) {
+        crate::simd::prefetch_all(&raw const *self.0);
     }
 
     /// The tokens that end a reply, in order of id.

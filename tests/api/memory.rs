@@ -148,6 +148,18 @@ fn sampling_allocates_nothing_within_reserved_capacity() {
 }
 
 #[test]
+fn a_mask_after_usual_tokens_allocates_nothing() {
+    let (row, mask) = (make_row(KINDS[0], 8192, 1), [!2; 256]);
+    let basic = params(|p| *p = p.clone().with(Preset::LlamaCpp).with(Preset::Basic));
+    let mut sampler = Sampler::new(&plain_vocab(row.len()), basic).unwrap();
+    sampler.reserve(4, 4).unwrap();
+    let mut step = |mask| _ = sampler.sample(&row, mask, None).unwrap();
+    step(None);
+    let later = [None, Some(&mask[..]), None];
+    assert_eq!(bytes_allocated(|| later.into_iter().for_each(step)), 0);
+}
+
+#[test]
 fn a_lack_of_memory_leaves_the_sampler_and_its_buffer_in_step() {
     let vocab = text_vocab(["a".repeat(5000)]);
     let (mut sampler, mut logprobs) = (

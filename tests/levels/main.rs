@@ -8,6 +8,7 @@ mod bad_rows;
 mod identity;
 mod sampling;
 mod trie;
+mod usual;
 
 use std::sync::{Mutex, PoisonError};
 

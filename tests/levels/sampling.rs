@@ -18,7 +18,7 @@ use crate::support::sampling::{params, plain_vocab};
 use crate::support::{assert_fails, real_or_skip, seeded};
 
 /// Takes one step from `row`, and checks all of it. False if no token was left.
-fn check_step(
+pub fn check_step(
     sampler: &mut Sampler,
     params: &SamplerParams,
     row: &[f32],

@@ -8,10 +8,12 @@ use crate::error::check_limit;
 use crate::ffi::entries::lgk_token_logprob;
 use crate::ffi::guard::guard;
 use crate::ffi::rows::{CallerRows, lgk_rows};
-use crate::ffi::sample::write_peek;
+use crate::ffi::sample::{expect_draw, write_peek};
 use crate::ffi::sampler::{finish_of, lgk_finish};
 use crate::ffi::status::{LGK_OK, lgk_status, status_of};
 use crate::ffi::vocab::lgk_bytes;
+use crate::os::{addresses_of, hot};
+use crate::simd::prefetch_lines;
 use crate::{Error, MAX_VOCAB, Result, Rows, Sequence, Step, TokenLogprob};
 
 /// What a step emitted. Its pointers stay until the sequence is changed or freed.
@@ -70,6 +72,7 @@ impl From<Step<'_>> for lgk_step {
 
 /// Readies the struct to be filled in, any number of times.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_entry"))]
 pub unsafe extern "C" fn lgk_step_init(step: *mut lgk_step, struct_size: usize) -> lgk_status {
     guard(|| versioned::init(step, struct_size))
 }
@@ -83,6 +86,7 @@ pub unsafe extern "C" fn lgk_step_init(step: *mut lgk_step, struct_size: usize) 
 /// A row with NaN or with no token left ends the reply with LGK_FINISH_ERROR, after the tokens
 /// before it. The call still returns LGK_OK: any other status means that nothing has changed.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_step"))]
 pub unsafe extern "C" fn lgk_sequence_step(
     sequence: *mut lgk_sequence,
     draft: *const i32,
@@ -92,6 +96,8 @@ pub unsafe extern "C" fn lgk_sequence_step(
     n_mask_words: usize,
     step: *mut lgk_step,
 ) -> lgk_status {
+    prefetch_lines(addresses_of!("step"));
+    expect_draw(sequence);
     change(sequence, |sequence| {
         verify(
             sequence,
@@ -141,34 +147,38 @@ pub unsafe extern "C" fn lgk_sequence_step_sampled(
     })
 }
 
-unsafe fn verify<'a>(
-    sequence: &mut Sequence,
-    draft: &[i32],
-    proposals: Option<&(dyn Fn(usize) -> Result<&'a [TokenLogprob]> + 'a)>,
-    rows: *const lgk_rows,
-    (masks, n_mask_words): (*const *const u32, usize),
-    step: *mut lgk_step,
-) -> Result<()> {
-    let rows = CallerRows::new(rows)?;
-    let masks = optional_slice("masks", masks, rows.n_rows())?;
-    let step = Filled::new("step", step)?;
-    let mask_of = |index: usize| {
-        masks.map_or(Ok(None), |masks| {
-            optional_slice("mask", masks[index], n_mask_words)
-        })
-    };
-    step.set(
-        sequence
-            .step_with(draft, proposals, &rows, &mask_of)?
-            .into(),
-    );
-    Ok(())
-}
+hot!(
+    "step",
+    unsafe fn verify<'a>(
+        sequence: &mut Sequence,
+        draft: &[i32],
+        proposals: Option<&(dyn Fn(usize) -> Result<&'a [TokenLogprob]> + 'a)>,
+        rows: *const lgk_rows,
+        (masks, n_mask_words): (*const *const u32, usize),
+        step: *mut lgk_step,
+    ) -> Result<()> {
+        let rows = CallerRows::new(rows)?;
+        let masks = optional_slice("masks", masks, rows.n_rows())?;
+        let step = Filled::new("step", step)?;
+        let mask_of = |index: usize| {
+            masks.map_or(Ok(None), |masks| {
+                optional_slice("mask", masks[index], n_mask_words)
+            })
+        };
+        step.set(
+            sequence
+                .step_with(draft, proposals, &rows, &mask_of)?
+                .into(),
+        );
+        Ok(())
+    }
+);
 
 /// Gives the token that a step would draw from one row, with its processed logprob. The reply does
 /// not move on, so a host with a grammar can mask, peek again, and then commit. Retries, `kept`,
 /// `capacity` and `n_kept` are as in lgk_sampler_peek.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_peek"))]
 pub unsafe extern "C" fn lgk_sequence_peek(
     sequence: *const lgk_sequence,
     rows: *const lgk_rows,
@@ -179,6 +189,8 @@ pub unsafe extern "C" fn lgk_sequence_peek(
     capacity: usize,
     n_kept: *mut usize,
 ) -> lgk_status {
+    prefetch_lines(addresses_of!("peek"));
+    expect_draw(sequence);
     guard(|| {
         let (sequence, rows) = (&get(sequence)?.sequence, CallerRows::new(rows)?);
         let (row, mask) = (rows.only()?, optional_mask(mask, n_mask_words)?);
