@@ -3,6 +3,7 @@
 //! Nearly every entry is a short plain token. Written here, it needs no check for growth and no
 //! call to memcpy, which together cost more than formatting its number.
 
+use super::decimal::Decimal;
 use crate::vocab::Short;
 
 /// JSON has no infinity. OpenAI's clients know this stand-in.
@@ -31,6 +32,9 @@ pub(super) const SMALL: usize = 64;
 /// Room for a short token's whole object.
 pub(super) const LARGE: usize = 160;
 
+/// Room for an f32 and its padding.
+const NUMBER: usize = 24;
+
 pub(super) struct Line<'a> {
     pub(super) room: &'a mut [u8],
     pub(super) len: usize,
@@ -49,9 +53,12 @@ impl Line<'_> {
         self.len += len;
     }
 
-    /// Copies N to 2N bytes as two parts that overlap.
+    /// Most are copied as two parts that overlap.
     #[inline(always)]
-    fn digits<const N: usize>(&mut self, text: &str) {
+    pub(super) fn integer(&mut self, value: impl itoa::Integer) {
+        const N: usize = 3;
+        let mut buffer = itoa::Buffer::new();
+        let text = buffer.format(value);
         match (
             text.as_bytes().first_chunk::<N>(),
             text.as_bytes().last_chunk::<N>(),
@@ -64,19 +71,11 @@ impl Line<'_> {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn integer(&mut self, value: impl itoa::Integer) {
-        self.digits::<3>(itoa::Buffer::new().format(value));
-    }
-
     /// The shortest text that reads back as the same f32.
     #[inline(always)]
     pub(super) fn number(&mut self, value: Option<f32>) {
-        match value {
-            None => self.raw("null"),
-            Some(f32::NEG_INFINITY) => self.raw(MASKED_LOGPROB),
-            Some(value) => self.digits::<8>(zmij::Buffer::new().format_finite(value)),
-        }
+        let room = self.room[self.len..].first_chunk_mut();
+        self.len += write_number(value, room.expect("a line has room for its number"));
     }
 
     /// A string that needs no escapes, from the first `len` bytes of `padded`.
@@ -99,4 +98,32 @@ impl Line<'_> {
         self.len -= usize::from(!bytes.is_empty());
         self.raw("]");
     }
+}
+
+/// Returns the length. One copy serves every shape, since a decode leaves no code in cache.
+#[inline(never)]
+fn write_number(value: Option<f32>, room: &mut [u8; NUMBER]) -> usize {
+    let Some((value, decimal)) = value.and_then(|own| Some((own, Decimal::new(own)?))) else {
+        return write_rare_number(value, room);
+    };
+    room[0] = b'-';
+    let len = usize::from(value.is_sign_negative());
+    let mut line = Line { room, len };
+    let (whole, n_with_comma) = &DECIMALS[usize::from(decimal.whole)];
+    line.padded(whole, usize::from(n_with_comma - 1));
+    line.raw(".");
+    line.padded(&decimal.fraction, decimal.n_decimals);
+    line.len
+}
+
+#[inline(never)]
+fn write_rare_number(value: Option<f32>, room: &mut [u8]) -> usize {
+    let mut buffer = zmij::Buffer::new();
+    let text = match value {
+        None => "null",
+        Some(f32::NEG_INFINITY) => MASKED_LOGPROB,
+        Some(value) => buffer.format_finite(value),
+    };
+    room[..text.len()].copy_from_slice(text.as_bytes());
+    text.len()
 }

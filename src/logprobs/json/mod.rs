@@ -1,6 +1,7 @@
 //! The buffer as the JSON that OpenAI's and llama.cpp's clients read.
 
 mod completions;
+mod decimal;
 mod line;
 mod lists;
 mod params;
