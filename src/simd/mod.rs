@@ -26,7 +26,9 @@ pub(crate) use exp::{Grade, MIN_TEMPERATURE, PreciseExp, RoughExp};
 pub(crate) use layer::{N_UNITS, Units, rectified_sums};
 pub(crate) use mask::{digest_clear_bits, mask_below, mask_unless};
 pub(crate) use penalise::penalise;
-pub(crate) use prefetch::{kernels_of, prefetch, prefetch_all, prefetch_lines, prefetch_start};
+pub(crate) use prefetch::{
+    kernels_of, prefetch, prefetch_after, prefetch_all, prefetch_lines, prefetch_start,
+};
 pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least, rank_all};
 pub(crate) use sweep::{Sweeper, Swept, group_maxima};
 pub(crate) use weigh::{

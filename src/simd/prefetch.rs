@@ -15,6 +15,17 @@ pub(crate) fn prefetch<T: Copy>(value: &T) {
     std::hint::black_box(*value);
 }
 
+/// The same for whatever lies `n_bytes` after a value. It does nothing on CPUs without a hint.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch_after<T>(value: &T, n_bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = fearless_simd::Level::baseline().as_sse2() {
+        let address = std::ptr::from_ref(value).wrapping_byte_add(n_bytes);
+        prefetch_address(sse2, address.cast());
+    }
+}
+
 /// The same for a list's first lines. By their end the CPU has noticed the pattern.
 #[inline]
 pub(crate) fn prefetch_start<T: Copy>(items: &[T]) {

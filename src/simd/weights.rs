@@ -6,9 +6,17 @@ use super::level::dispatch;
 /// negative or NaN: those lie above +inf's.
 pub(crate) fn largest_bits(values: &[f32]) -> u32 {
     dispatch!(_simd => {
+        // Main memory serves four streams faster than one.
+        let (len, bits) = (values.len() / 4, |value: f32| (value + 0.0).to_bits());
+        let quarters = [0, 1, 2, 3].map(|index| &values[index * len..][..len]);
         let mut largest = 0;
-        for value in values {
-            largest = (value + 0.0).to_bits().max(largest);
+        for index in 0..len {
+            for quarter in quarters {
+                largest = bits(quarter[index]).max(largest);
+            }
+        }
+        for &value in values[4 * len..].iter().take(3) {
+            largest = bits(value).max(largest);
         }
         largest
     })

@@ -8,12 +8,14 @@
 //! token order. Chains of one length are in the order that the branches read them, and leaves
 //! without a chain are parked after them, in as much room as the higher layers have yet to use.
 
+use std::iter::zip;
 use std::ops::Range;
 
 use super::NodeId;
 use super::tree::{Place, ROOT, Tree};
 use crate::Result;
 use crate::memory::TryGrow;
+use crate::simd::prefetch_after;
 
 const BLOCK_SOURCES: usize = 8192;
 
@@ -69,14 +71,21 @@ impl Chains {
     /// Copies the leaves' values to where the branches read them.
     pub(super) fn sort_leaves(&self, values: &mut [f32]) {
         for block in &self.above_leaves {
-            block.gather(values);
+            block.gather(values, 0);
+        }
+    }
+
+    /// Gives the leaves their weights, and sorts them in the same pass.
+    pub(super) fn set_and_sort_leaves(&self, weights: &[f32], values: &mut [f32]) {
+        for block in &self.above_leaves {
+            block.set_and_gather(&weights[block.sources.clone()], values);
         }
     }
 
     /// Finds the rest of the chains' values, once the branches have theirs.
     pub(super) fn fill(&self, values: &mut [f32]) {
         for block in &self.above_branches {
-            block.gather(values);
+            block.gather(values, 0);
             block.copy_layers(values);
         }
         for block in &self.above_leaves {
@@ -166,11 +175,39 @@ impl Block {
         Ok(block)
     }
 
-    fn gather(&self, values: &mut [f32]) {
+    /// A batch's output is not in cache. Copying a line of weights for each line that is gathered
+    /// hides some of the wait for it behind that work.
+    fn set_and_gather(&self, weights: &[f32], values: &mut [f32]) {
+        const LINE: usize = 16;
+        const BYTES_AHEAD: usize = 2048;
         let (known, copies) = values.split_at_mut(self.first_node);
-        let pairs = copies
-            .iter_mut()
-            .zip(self.offsets.iter().map(|&offset| usize::from(offset)));
+        let leaves = &mut known[self.sources.clone()];
+        let mut n_done = 0;
+        if let Some(whole) = weights.first_chunk::<BLOCK_SOURCES>() {
+            let to_copy = zip(leaves.as_chunks_mut().0, whole.as_chunks::<LINE>().0);
+            let offsets = self.offsets.as_chunks::<LINE>().0;
+            let to_gather = zip(copies.as_chunks_mut::<LINE>().0, offsets);
+            for ((leaves, weights), (copies, offsets)) in zip(to_copy, to_gather) {
+                prefetch_after(leaves, BYTES_AHEAD);
+                prefetch_after(copies, BYTES_AHEAD);
+                // The next block's weights, and this one's upper layers.
+                prefetch_after(weights, size_of_val(whole));
+                prefetch_after(copies, size_of_val(whole));
+                *leaves = *weights;
+                for (copy, &offset) in zip(copies, offsets) {
+                    *copy = whole[usize::from(offset) % BLOCK_SOURCES];
+                }
+            }
+            n_done = offsets.len() * LINE;
+        }
+        leaves[n_done..].copy_from_slice(&weights[n_done..]);
+        self.gather(values, n_done);
+    }
+
+    fn gather(&self, values: &mut [f32], n_done: usize) {
+        let (known, copies) = values.split_at_mut(self.first_node);
+        let offsets = self.offsets[n_done..].iter().map(|&own| usize::from(own));
+        let pairs = zip(&mut copies[n_done..], offsets);
         let sources = &known[self.sources.start..];
         match sources.first_chunk::<BLOCK_SOURCES>() {
             // The remainder changes no offset, and spares the bounds check.

@@ -85,10 +85,16 @@ impl Trie {
         reduction: Reduction,
         values: &mut [f32],
     ) -> Result<()> {
-        self.fill(reduction, values, &mut |leaves| {
-            with_dense(row, input, leaves.len(), |dense| match input {
-                Input::Logits => scanner.scan(dense, Scale::Probability)?.write_all(leaves),
-                Input::Weights => copy_weights(dense, reduction, leaves),
+        let n_leaves = self.n_tokens();
+        self.fill(reduction, values, &mut |values| {
+            with_dense(row, input, n_leaves, |dense| match input {
+                Input::Logits => {
+                    let scan = scanner.scan(dense, Scale::Probability)?;
+                    scan.write_all(&mut values[..n_leaves])?;
+                    self.0.chains.sort_leaves(values);
+                    Ok(())
+                }
+                Input::Weights => self.copy_weights(dense, reduction, values),
             })
         })
     }
@@ -100,23 +106,24 @@ impl Trie {
         reduction: Reduction,
         values: &mut [f32],
     ) -> Result<()> {
-        self.fill(reduction, values, &mut |leaves| {
-            weigh_in_place(leaves, input, reduction)
+        self.fill(reduction, values, &mut |values| {
+            weigh_in_place(&mut values[..self.n_tokens()], input, reduction)?;
+            self.0.chains.sort_leaves(values);
+            Ok(())
         })
     }
 
-    /// Nothing can fail once `set_leaves` has succeeded.
+    /// Nothing can fail once `set_and_sort_leaves` has succeeded.
     fn fill(
         &self,
         reduction: Reduction,
         values: &mut [f32],
-        set_leaves: &mut dyn FnMut(&mut [f32]) -> Result<()>,
+        set_and_sort_leaves: &mut dyn FnMut(&mut [f32]) -> Result<()>,
     ) -> Result<()> {
         let (branches, n_leaves) = (&self.0.branches, self.n_tokens());
         with_scratch(|precise: &mut Vec<f64>| {
             precise.try_resize(branches.n_tall(), 0.0)?;
-            set_leaves(&mut values[..n_leaves])?;
-            self.0.chains.sort_leaves(values);
+            set_and_sort_leaves(values)?;
             match reduction {
                 Reduction::Sum => branches.fill::<Sum>(values, n_leaves, precise),
                 Reduction::Max => branches.fill::<Max>(values, n_leaves, precise),
@@ -125,18 +132,18 @@ impl Trie {
             Ok(())
         })
     }
-}
 
-/// Writes nothing unless all the weights are good.
-fn copy_weights(weights: Dense, reduction: Reduction, leaves: &mut [f32]) -> Result<()> {
-    if let Dense::F32(weights) = weights {
-        check_weights(weights, reduction)?;
-        leaves.copy_from_slice(weights);
-        return Ok(());
+    /// Writes nothing unless all the weights are good.
+    fn copy_weights(&self, weights: Dense, reduction: Reduction, values: &mut [f32]) -> Result<()> {
+        if let Dense::F32(weights) = weights {
+            check_weights(weights, reduction)?;
+            self.0.chains.set_and_sort_leaves(weights, values);
+            return Ok(());
+        }
+        with_scratch(|widened: &mut Vec<f32>| {
+            widened.try_resize(self.n_tokens(), 0.0)?;
+            weights.copy_to(0, widened);
+            self.copy_weights(Dense::F32(widened), reduction, values)
+        })
     }
-    with_scratch(|widened: &mut Vec<f32>| {
-        widened.try_resize(leaves.len(), 0.0)?;
-        weights.copy_to(0, widened);
-        copy_weights(Dense::F32(widened), reduction, leaves)
-    })
 }
