@@ -140,7 +140,7 @@ fn compare(
 
 type Setting = (&'static str, fn(&mut lgk_sampler_params));
 
-const TARGETS: [Setting; 6] = [
+const COMMON: [Setting; 5] = [
     ("greedy", |params| params.temperature = 0.0),
     ("default", llama_defaults),
     ("penalties", |params| {
@@ -149,10 +149,10 @@ const TARGETS: [Setting; 6] = [
     }),
     ("temperature", |_| ()),
     ("top_p", |params| params.top_p = 0.95),
-    ("mirostat2", |params| params.mirostat = LGK_MIROSTAT_V2),
 ];
 
-const OTHERS: [Setting; 4] = [
+const OTHERS: [Setting; 5] = [
+    ("mirostat2", |params| params.mirostat = LGK_MIROSTAT_V2),
     ("min_p", |params| params.min_p = 0.05),
     ("typical", |params| params.typical_p = 0.9),
     ("top_n_sigma", |params| params.top_n_sigma = 1.0),
@@ -168,12 +168,12 @@ fn main() {
         .step_by(4)
         .map(|row| row.iter().map(|logit| logit / 2.0).collect());
     let (flat, real) = (Workload::in_cache(flat.collect()), Workload::in_cache(rows));
-    let all = [&TARGETS[..], &OTHERS].concat();
+    let all = [&COMMON[..], &OTHERS].concat();
     for (suffix, settings, workload, n_top) in [
         ("", &all[..], &real, 0),
-        ("_logprobs", &TARGETS, &real, 20),
+        ("_logprobs", &COMMON, &real, 20),
         ("_flat", &all, &flat, 0),
-        ("_in_chain", &TARGETS, &real, 0),
+        ("_in_chain", &COMMON, &real, 0),
     ] {
         for (name, set) in settings {
             let mut params = defaults(lgk_sampler_params_init);

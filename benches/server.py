@@ -126,7 +126,7 @@ def run_pair(servers: list[Server], bodies: list[Body], turn: float) -> list[flo
     return [sum(body["n_predict"] for body in bodies) / own for own in seconds]
 
 
-def measure(name: str, servers: list[Server], rounds: list[list[Body]], turn: float) -> str:
+def measure(name: str, servers: list[Server], rounds: list[list[Body]], turn: float) -> None:
     orders = itertools.cycle([1, -1])
     pairs = [
         run_pair(servers[::order], bodies, turn)[::order]
@@ -135,9 +135,8 @@ def measure(name: str, servers: list[Server], rounds: list[list[Body]], turn: fl
     ours, peer = zip(*pairs, strict=True)
     ratios = [a / b for a, b in pairs]
     medians = [statistics.median(values) for values in [ours, peer, ratios]]
-    line = "{} {:.1f} {:.1f} {:.2f}".format(name, *medians)
-    print(f"{line} (pairs from {min(ratios):.2f} to {max(ratios):.2f})", flush=True)
-    return line
+    line = "{} {:.1f} {:.1f} {:.3f} {:.2f} {:.2f}"
+    print(line.format(name, *medians, min(ratios), max(ratios)), flush=True)
 
 
 def main() -> None:
@@ -154,7 +153,7 @@ def main() -> None:
     peer = [args.peer, *shared, "--ctx-size", str(CONTEXT * SLOTS), "--kv-unified"]
     peer += ["--cache-ram", "0"]
 
-    lines = []
+    print("NAME OURS_TOKENS_A_SECOND PEER_TOKENS_A_SECOND RATIO LEAST_RATIO MOST_RATIO")
     for suffix, commands in [
         ("", [[*ours, "--draft", "off"], peer]),
         ("_draft", [ours, peer + PEER_DRAFTS]),
@@ -169,8 +168,7 @@ def main() -> None:
                 bodies = itertools.cycle(body | options for body in tasks[task])
                 rounds = [list(itertools.islice(bodies, n_clients)) for _ in range(args.pairs)]
                 name = f"{task}{'_top20' if n_probs else ''}{suffix}_x{n_clients}"
-                lines.append(measure(name, servers, rounds, args.turn))
-    print("\nSpeeds are in tokens/s.\nNAME OURS PEER RATIO", *lines, sep="\n")
+                measure(name, servers, rounds, args.turn)
 
 
 if __name__ == "__main__":

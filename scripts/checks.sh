@@ -24,13 +24,12 @@ lint_the_rest() {
     "$venv/bin/ruff" check --quiet --no-cache .
     "$venv/bin/ruff" format --quiet --no-cache --check .
     "$venv/bin/mypy" --strict --cache-dir "$build/mypy" --no-error-summary \
-        tools/model/convert.py tools/model/download.py tools/header/arrange.py tools/chart/draw.py \
-        tools/fit/exp.py tests/c/abi/*.py benches/server.py
+        tools/model/convert.py tools/model/download.py tools/header/arrange.py tools/report/*.py \
+        tools/fit/exp.py tests/c/abi/*.py benches/*.py
     generate_headers "$build/lint"
     for file in logitkit.h logitkit_ggml.h; do
         diff -u "include/$file" "$build/lint/$file" || fail "$file is stale: run ./run header"
     done
-    draw_chart | cmp --quiet - docs/performance.svg || fail "the chart is stale: run ./run chart"
 }
 
 # skip REASON says that a test could not run. In CI that is a failure.

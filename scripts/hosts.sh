@@ -66,14 +66,14 @@ test_hosts() {
 }
 
 bench_host() {
-    build_hosts bench_with_flag bench_without_flag bench_splice
     local ours=$build/hosts/bench_with_flag theirs=$build/hosts/bench_without_flag own peer
     own=$(LOGITKIT=on "$ours" "$model" sampling)
     peer=$("$theirs" "$model" sampling)
-    printf 'Times are in microseconds.\nNAME OURS PEER RATIO\n'
-    paste <(echo "$own") <(echo "$peer") | awk '{ printf "%s %s %s %.1f\n", $1, $2, $4, $4 / $2 }'
+    paste <(echo "$own") <(echo "$peer") | awk '{ printf "%s %s %s %.3f\n", $1, $2, $4, $4 / $2 }'
     "$build/hosts/bench_splice" "$model"
-    printf '\nTEXT DRAFTER TOKENS_A_SECOND\n'
-    "$theirs" "$model" none ngram-{simple,map-k,map-k4v,mod,cache}
-    LOGITKIT=on "$ours" "$model" ngram-simple | sed s/ngram-simple/logitkit/
+    echo NAME TOKENS_A_SECOND
+    {
+        "$theirs" "$model" none ngram-{simple,map-k,map-k4v,mod,cache}
+        LOGITKIT=on "$ours" "$model" ngram-simple | sed s/ngram-simple/logitkit/
+    } | awk '{ print "host_" $1 "/" $2, $3 }'
 }

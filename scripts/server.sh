@@ -48,12 +48,15 @@ need_server_tests() {
 }
 
 # Both servers run on conda-forge's libllama.
-bench_server() {
+build_benchmarked_server() {
     need_older_llama
-    export LLAMA_PREFIX=$older_llama
+    local -x LLAMA_PREFIX=$older_llama
     local build=$build/conda
     need_server_libraries
     build_examples server
-    python3 benches/server.py "$build/server/server" "$LLAMA_PREFIX/bin/llama-server" \
-        "$model"
+}
+
+bench_server() {
+    python3 benches/server.py "$build/conda/server/server" "$older_llama/bin/llama-server" \
+        "$model" "$@"
 }

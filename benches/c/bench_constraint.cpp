@@ -1,6 +1,7 @@
 // Times sampling under a grammar on the real model, beside llama.cpp's two ways. It prints NAME
-// OURS PEER RATIO, with the mean microseconds a token. The sides take turns on the same rows and
-// tokens, and each comes straight after a decode of its own.
+// OURS PEER RATIO, with the mean microseconds a token, and the percentage of the peer's first draws
+// that were refused. The sides take turns on the same rows and tokens, and each comes straight
+// after a decode of its own.
 #include "support/generate.hpp"
 
 #include <random>
@@ -89,13 +90,9 @@ struct Bench {
             n_left -= timing.n_tokens;
         }
         const auto micros = [&](Seconds time) { return 1e6 * time.count() / n_tokens; };
-        for (const Line &line : lines) {
-            if (!line.is_grammar_first)
-                std::fprintf(stderr, "%s: the grammar refused %zu of the peer's %zu first draws\n",
-                             line.name.c_str(), line.n_refused, n_tokens);
-            std::printf("%s %.1f %.1f %.3f\n", line.name.c_str(), micros(ours), micros(line.time),
-                        line.time / ours);
-        }
+        for (const Line &line : lines)
+            std::printf("%s %.1f %.1f %.3f %.1f\n", line.name.c_str(), micros(ours),
+                        micros(line.time), line.time / ours, 100.0 * line.n_refused / n_tokens);
     }
 
     Timing reply(const Job &job, const lgk_sampler_params &settings, std::vector<Line> &lines) {

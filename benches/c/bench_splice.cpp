@@ -69,8 +69,8 @@ int main(int argc, char **argv) try {
     const double spliced =
         median_microseconds([&] { return dump_with(event(), "/choices/0/logprobs", text()); });
     const double parsed = median_microseconds([&] { return dump_event_with(Json::parse(text())); });
-    std::printf("event_spliced %.2f %.2f %.1f\n", spliced, peer, peer / spliced);
-    std::printf("event_parsed %.2f %.2f %.1f\n", parsed, peer, peer / parsed);
+    std::printf("event_spliced %.2f %.2f %.3f\n", spliced, peer, peer / spliced);
+    std::printf("event_parsed %.2f %.2f %.3f\n", parsed, peer, peer / parsed);
 } catch (const std::exception &error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;

@@ -200,11 +200,14 @@ Figures measure_reply(Work work, const Setting &setting, const Text &text, size_
 
 std::string line_name(const std::string &part, const Setting &setting, const Text &text,
                       size_t length) {
-    return part + "/" + setting.name + "/" + text.name + "/" + std::to_string(length);
+    const char *size = length == usual_context        ? "usual"
+                       : length == 10 * usual_context ? "tenfold"
+                                                      : "longest";
+    return part + "/" + setting.name + "/" + text.name + "/" + size;
 }
 
 void print(const std::string &name, double ours, double peer) {
-    std::printf("%s %.2f %.2f %.1f\n", name.c_str(), ours, peer, ours / peer);
+    std::printf("%s %.2f %.2f %.2f\n", name.c_str(), ours, peer, ours / peer);
 }
 
 void against_off(const std::string &part, Work work, lgk::Span<Text> texts,

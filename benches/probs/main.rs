@@ -140,18 +140,25 @@ impl Case {
     }
 }
 
+/// For the slowest peers.
+fn every_20th(rows: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    rows.iter().step_by(20).cloned().collect()
+}
+
 fn top20(session: &mut Session, rows: &[Vec<f32>]) {
     let case = Case::new(Workload::in_cache(rows.to_vec()), 20);
     case.against_partial_sort(session, "top20");
     for &level in SimdLevel::ALL {
+        let name = format!("top20_{level}");
         match level.force() {
-            Ok(()) => case.against_partial_sort(session, &format!("top20_{level}")),
-            Err(error) => eprintln!("top20_{level} skipped: {error}"),
+            Ok(()) => case.against_partial_sort(session, &name),
+            Err(_) => session.note(&name, "skipped"),
         }
     }
     SimdLevel::best().force().unwrap();
-    case.against(session, "top20_vs_full_sort", || {
-        case.peer_pass(peer_top_k, true)
+    let few = Case::new(Workload::in_cache(every_20th(rows)), 20);
+    few.against(session, "top20_vs_full_sort", || {
+        few.peer_pass(peer_top_k, true)
     });
     case.against(session, "top20_vs_fast_math", || {
         case.peer_pass(peer_top_k_fast_math, false)
@@ -184,7 +191,7 @@ fn worst_cases(session: &mut Session, rows: &[Vec<f32>]) {
         }),
     ];
     for (kind, change) in changes {
-        let mut rows: Vec<_> = rows.iter().step_by(20).cloned().collect();
+        let mut rows = every_20th(rows);
         rows.iter_mut().for_each(|row| change(row));
         for k in [1, 20, 1000, 20_000, N_VOCAB] {
             let case = Case::new(Workload::in_cache(rows.clone()), k);
@@ -195,6 +202,7 @@ fn worst_cases(session: &mut Session, rows: &[Vec<f32>]) {
 
 fn main() {
     let mut session = Session::from_args();
+    session.note("simd_level", SimdLevel::best());
     let real = real();
     let rows = real.resized(N_VOCAB);
     top20(&mut session, &rows);

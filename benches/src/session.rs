@@ -1,6 +1,6 @@
 //! Runs criterion on two sides at once, and keeps their times for the closing table.
 
-use std::fmt::Write as _;
+use std::fmt::{Display, Write as _};
 use std::io::Write as _;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,6 @@ pub struct Session {
 impl Session {
     /// Takes criterion's command line, such as a filter on names.
     pub fn from_args() -> Self {
-        eprintln!("SIMD level: {}", logitkit::SimdLevel::best());
         let criterion = Criterion::default()
             .sample_size(10)
             .nresamples(2000)
@@ -52,8 +51,13 @@ impl Session {
             });
         group.finish();
         if let (Some(ours), Some(peer)) = (median_micros(our_times), median_micros(their_times)) {
-            writeln!(self.table, "{name} {ours:.1} {peer:.1} {:.2}", peer / ours).unwrap();
+            self.note(name, format_args!("{ours:.2} {peer:.2} {:.4}", peer / ours));
         }
+    }
+
+    /// Adds a line of other figures, or `skipped` for one that cannot be measured here.
+    pub fn note(&mut self, name: &str, fields: impl Display) {
+        writeln!(self.table, "{name} {fields}").unwrap();
     }
 
     /// Prints the table, or appends it to the file that `LOGITKIT_BENCH_RESULTS` names.

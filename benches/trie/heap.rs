@@ -55,9 +55,10 @@ pub fn measure<R>(work: impl FnOnce() -> R) -> (R, Usage) {
     (work(), USAGE.get())
 }
 
+/// The megabytes that are kept, and those at the peak.
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kept, peak) = (self.kept as f64 / 1e6, self.peak as f64 / 1e6);
-        write!(f, "keeps {kept:.1} MB and peaks at {peak:.1} MB")
+        write!(f, "{kept:.1} {peak:.1}")
     }
 }

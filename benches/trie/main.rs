@@ -38,13 +38,8 @@ fn softmax(logits: &[f32]) -> Vec<f32> {
 
 fn build(session: &mut Session, o200k: &O200k, vocab: &CVocab) {
     let (trie, heap) = heap::measure(|| CTrie::new(vocab));
-    let (plain, plain_heap) = heap::measure(|| plain::build(&o200k.vocab));
-    assert_eq!(trie.n_nodes(), plain.len());
-    eprintln!(
-        "{} nodes. Ours {heap}; a trie of hash maps {plain_heap}",
-        trie.n_nodes()
-    );
-    drop(plain);
+    assert_eq!(trie.n_nodes(), plain::build(&o200k.vocab).len());
+    session.note("trie_size", format_args!("{} {heap}", trie.n_nodes()));
     session.compare(
         "trie_build",
         || time(|| CTrie::new(vocab)),
