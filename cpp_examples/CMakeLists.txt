@@ -47,6 +47,7 @@ if(llama_FOUND)
 
     example(demo demo.cpp on_llama)
     timed(demo -march=native)
+    example(corpus corpus.cpp logitkit::shared llama)
     example(heal heal.cpp on_llama)
     example(patch_logits patch_logits.cpp logitkit::ggml on_llama)
 endif()

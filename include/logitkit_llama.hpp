@@ -7,6 +7,7 @@
 #include "logitkit/llama_chain.hpp"
 #include "logitkit/llama_grammar.hpp"
 #include "logitkit/llama_rollback.hpp"
+#include "logitkit/llama_vocab.hpp"
 
 #ifdef LOGITKIT_GGML
 #include "logitkit/llama_backend.hpp"
@@ -23,20 +24,8 @@ inline lgk_rows rows(llama_context *context, int32_t index) {
 }
 
 inline Vocab vocab_from(const llama_vocab *vocab) {
-    std::vector<std::string> tokens(llama_vocab_n_tokens(vocab));
-    std::vector<lgk_token_kind> kinds(tokens.size(), LGK_TOKEN_TEXT);
-    for (llama_token id = 0; id < static_cast<llama_token>(tokens.size()); id++) {
-        std::string &bytes = tokens[id];
-        bytes.resize(-llama_token_to_piece(vocab, id, nullptr, 0, 0, true));
-        llama_token_to_piece(vocab, id, bytes.data(), static_cast<int32_t>(bytes.size()), 0, true);
-        // These are the tokens that llama.cpp itself leaves out of plain text.
-        const int hidden = LLAMA_TOKEN_ATTR_CONTROL | LLAMA_TOKEN_ATTR_UNKNOWN;
-        if (llama_vocab_is_eog(vocab, id))
-            kinds[id] = LGK_TOKEN_EOS;
-        else if (llama_vocab_get_attr(vocab, id) & hidden)
-            kinds[id] = LGK_TOKEN_SPECIAL;
-    }
-    return Vocab(tokens, kinds);
+    return detail::vocab_of(vocab, llama_vocab_n_tokens(vocab), llama_vocab_is_eog,
+                            llama_vocab_get_attr);
 }
 
 namespace detail {
@@ -72,8 +61,11 @@ inline auto tokenizer_from(const llama_vocab *vocab) {
             return llama_tokenize(vocab, text.data(), static_cast<int32_t>(text.size()), tokens,
                                   static_cast<int32_t>(capacity), false, false);
         };
-        std::vector<llama_token> tokens(-tokenize_into(nullptr, 0));
-        tokenize_into(tokens.data(), tokens.size());
+        std::vector<llama_token> tokens(text.size() + 1);
+        const int32_t count = tokenize_into(tokens.data(), tokens.size());
+        tokens.resize(count < 0 ? -count : count);
+        if (count < 0)
+            tokenize_into(tokens.data(), tokens.size());
         return tokens;
     };
     // SentencePiece puts a space before the start of a text, so the word follows a line break.

@@ -43,8 +43,8 @@ compile_elsewhere() {
                 -isystem "$LLAMA_PREFIX/include" -isystem "$source/common" -isystem "$source/vendor"
     done
     # Both of those take these, and MSVC does not.
-    ! grep -rnE '__attribute__|__builtin|\bssize_t\b|<unistd\.h>|\bM_PI\b' include hosts ||
-        fail "MSVC lacks that"
+    ! grep -rnE '__attribute__|__builtin|\bssize_t\b|<unistd\.h>|\bM_PI\b' include hosts |
+        grep -v '^include/logitkit_files.hpp:.*// Not on Windows' || fail "MSVC lacks that"
 }
 
 test_platforms() {

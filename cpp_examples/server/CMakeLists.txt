@@ -36,7 +36,7 @@ if(llama_FOUND AND llama_common_FOUND AND httplib_FOUND AND CLI11_FOUND)
 
     add_executable(server
         access.cpp allocation.cpp decoder.cpp engine.cpp flags.cpp http.cpp info.cpp main.cpp
-        model.cpp prompt_cache.cpp routes.cpp)
+        memories.cpp model.cpp prompt_cache.cpp routes.cpp)
     target_include_directories(server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
     target_link_libraries(server PRIVATE
         server_chat server_replies logitkit::ggml llama CLI11::CLI11 PkgConfig::httplib

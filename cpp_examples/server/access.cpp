@@ -65,5 +65,5 @@ std::string identify(const httplib::Request &request, const Flags &flags) {
     }
     if (user.empty() && !flags.api_keys.empty())
         throw ApiError(401, "the API key is missing or wrong", "", "invalid_api_key");
-    return flags.single_user ? "the user" : user;
+    return flags.single_user ? the_single_user : user;
 }

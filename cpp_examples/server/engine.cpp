@@ -30,12 +30,13 @@ void on_behalf_of(Job &job, Work work) {
 
 Engine::Engine(const Model &model, const Flags &flags)
     : decoder_(model, flags), trie_(model.vocab()),
-      scopes_(flags.draft == LGK_DRAFT_ADAPTIVE && decoder_.max_draft() > 0),
+      memories_(flags, model.vocab(),
+                flags.draft == LGK_DRAFT_ADAPTIVE && decoder_.max_draft() > 0),
       service_{model,
                model.chat_template(),
                model.grammars(),
                model.sampling_defaults(),
-               scopes_,
+               memories_.scopes(),
                decoder_.context_size(),
                lgk::draft_params(flags.draft)},
       max_jobs_(flags.parallel + flags.max_queue) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "choice.hpp"
+#include "memories.hpp"
 #include "prompt_cache.hpp"
 
 #include <list>
@@ -13,6 +14,9 @@ public:
     // Works until `stop`. Call it on the thread that made the engine: OpenMP keeps a team for each
     // thread that has decoded, and with a second one it takes the CPU to be oversubscribed.
     void run();
+
+    // For when `run` has returned.
+    void save_memory() { memories_.save(); }
 
     const Service &service() const { return service_; }
     const Decoder &decoder() const { return decoder_; }
@@ -56,7 +60,7 @@ private:
 
     Decoder decoder_;
     const lgk::Trie trie_;
-    Scopes scopes_;
+    Memories memories_;
     lgk::CostCurve curve_;
     Service service_;
 

@@ -77,7 +77,8 @@ void declare(CLI::App &app, Flags &flags) {
     number("--port", flags.port, 0, 65535, "0 picks a free one");
     add_list(app, "--api-key", flags.api_keys, read_key, "Require one. Each has its own caches")
         ->envname("LLAMA_API_KEY");
-    app.add_flag("--single-user", flags.single_user, "Let all requests share the caches");
+    CLI::Option *single_user =
+        app.add_flag("--single-user", flags.single_user, "Let all requests share the caches");
     add_list(app, "--allow-origin", flags.allow_origins, read_origin,
              "Sites whose pages may call the server. null is a file, and * is any");
     add_list(app, "--allow-host", flags.allow_hosts, read_host,
@@ -103,6 +104,10 @@ void declare(CLI::App &app, Flags &flags) {
                 {"hybrid", LGK_DRAFT_HYBRID},
                 {"off", LGK_DRAFT_OFF}},
                "The strategy. Default: adaptive");
+    text("--draft-memory", flags.draft_memory, "A saved draft memory, for every request to read");
+    text("--save-draft-memory", flags.save_draft_memory,
+         "A file that keeps what the single user's replies taught, from run to run")
+        ->needs(single_user);
     // Each adds nodes to a graph for which llama.cpp has fixed room.
     number("--max-rollback", flags.max_rollback, 0, 15,
            "A hybrid model's longest draft. Each token takes a copy of each slot's state");

@@ -8,6 +8,9 @@
 #include <string>
 #include <vector>
 
+// Whom every request is from, under --single-user.
+constexpr const char *the_single_user = "the user";
+
 struct Flags {
     std::string model, alias, chat_template;
     std::string host = "127.0.0.1";
@@ -23,6 +26,8 @@ struct Flags {
     // Whether rows are reduced where they lie. By default, if that is faster.
     std::optional<bool> summaries;
     lgk_draft_strategy draft = LGK_DRAFT_ADAPTIVE;
+    // Files, or empty.
+    std::string draft_memory, save_draft_memory;
     // The longest draft of a model with a recurrent state.
     int max_rollback = 7;
     std::optional<ggml_type> cache_type_k, cache_type_v;

@@ -52,6 +52,7 @@ void serve(const Flags &flags) {
     std::thread http([&] { server.serve(max_connections, stop_fd, [&] { engine.stop(); }); });
     engine.run();
     http.join();
+    engine.save_memory();
 }
 
 } // namespace

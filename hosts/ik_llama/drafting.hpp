@@ -6,6 +6,8 @@
 
 #include "speculative.h"
 
+#include <logitkit/llama_vocab.hpp>
+
 #include <algorithm>
 
 namespace lgk_host {
@@ -14,11 +16,19 @@ namespace lgk_host {
 template <class NgramSimple>
 class Drafting : public NgramSimple {
 public:
-    using NgramSimple::NgramSimple;
+    template <class... Settings>
+    explicit Drafting(const llama_context *context, const Settings &...settings)
+        : NgramSimple(settings...) {
+        note_vocab([model = llama_get_model(context)] {
+            return lgk::detail::vocab_of(model, llama_n_vocab(model), llama_token_is_eog,
+                                         llama_token_get_attr);
+        });
+        drafters_.emplace();
+    }
 
     void begin(const llama_tokens &prompt) override {
         NgramSimple::begin(prompt);
-        drafter_.begin();
+        drafters_->begin(0);
     }
 
     void draft(const common_params_speculative &params, const llama_tokens &context,
@@ -26,11 +36,11 @@ public:
         if (mode() == Mode::Off)
             return NgramSimple::draft(params, context, last, result);
         const int most = std::min<int>({params.n_max, this->config.size_mgram, room_for_draft});
-        result = drafter_.draft(context, last, params.n_min, most);
+        drafters_->draft({{0, context, last, params.n_min, most, result}});
     }
 
 private:
-    SlotDrafter drafter_;
+    std::optional<Drafters> drafters_;
 };
 
 } // namespace lgk_host

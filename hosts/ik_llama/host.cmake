@@ -17,11 +17,14 @@ logitkit_rename(void common_sampler_free "${sampler}")
 logitkit_compile(AFTER "${CMAKE_CURRENT_LIST_DIR}/sampling.hpp")
 
 logitkit_open(${common} speculative.cpp)
+logitkit_find(common_speculative_init
+    "common_speculative_init ( common_params_speculative & @ , llama_context * ctx_tgt )")
 set(simple common_speculative_state_ngram_simple)
 logitkit_find(${simple}::begin "void begin ( const llama_tokens & @ ) override")
 logitkit_find(${simple}::draft "void draft ( const common_params_speculative & @ , \
 const llama_tokens & @ , llama_token @ , llama_tokens & @ ) override")
-logitkit_replace(${simple} "make_unique< ${simple} >" "make_unique<lgk_host::Drafting<${simple}>>")
+logitkit_replace(${simple} "make_unique< ${simple} > ("
+    "make_unique<lgk_host::Drafting<${simple}>>(ctx_tgt, ")
 logitkit_compile(BEFORE "${CMAKE_CURRENT_LIST_DIR}/drafting.hpp")
 
 if(TARGET llama-server)

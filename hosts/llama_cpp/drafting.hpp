@@ -6,7 +6,6 @@
 #include "speculative.h"
 
 #include <algorithm>
-#include <map>
 
 namespace lgk_host {
 
@@ -17,24 +16,26 @@ public:
 
     void begin(llama_seq_id slot, const llama_tokens &prompt) override {
         NgramSimple::begin(slot, prompt);
-        drafters_[slot].begin();
+        drafters_.begin(slot);
     }
 
     void draft(std::vector<common_speculative_draft_params> &slots) override {
         if (mode() == Mode::Off)
             return NgramSimple::draft(slots);
+        std::vector<DraftOrder> orders;
         for (size_t slot = 0; slot < slots.size(); slot++) {
             const common_speculative_draft_params &own = slots[slot];
             if (!own.drafting)
                 continue;
             const int longest = this->config.size_mgram;
             const int most = own.n_max > 0 ? std::min(own.n_max, longest) : longest;
-            *own.result = drafters_[slot].draft(*own.prompt, own.id_last, 0, most);
+            orders.push_back({slot, *own.prompt, own.id_last, 0, most, *own.result});
         }
+        drafters_.draft(orders);
     }
 
 private:
-    std::map<size_t, SlotDrafter> drafters_;
+    Drafters drafters_;
 };
 
 } // namespace lgk_host

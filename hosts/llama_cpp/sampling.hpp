@@ -1,10 +1,13 @@
 // Follows llama.cpp's common/sampling.cpp, whose own functions have the prefix host_.
 #pragma once
 
+#include "../shared/memory.hpp"
 #include "../shared/probabilities.hpp"
 #include "../shared/sampling.hpp"
 
 #include "llama-cpp.h"
+
+#include <logitkit/llama_vocab.hpp>
 
 #include <cstring>
 #include <optional>
@@ -198,6 +201,11 @@ private:
 } // namespace lgk_host
 
 common_sampler *common_sampler_init(const llama_model *model, common_params_sampling &params) {
+    // The drafters are not shown the model. A host makes its first samplers as it loads one.
+    lgk_host::note_vocab([vocab = llama_model_get_vocab(model)] {
+        return lgk::detail::vocab_of(vocab, llama_vocab_n_tokens(vocab), llama_vocab_is_eog,
+                                     llama_vocab_get_attr);
+    });
     common_sampler_ptr sampler(host_common_sampler_init(model, params));
     // The links keep their histories to themselves, so the sampler's has to reach as far back.
     const size_t n_needed = std::max(lgk_host::has_penalties(params) ? params.penalty_last_n : 0,

@@ -18,7 +18,8 @@ if(LINUX)
     # libllama has no search path for ggml, and only the older kind of path is inherited.
     add_link_options(LINKER:--disable-new-dtags)
 endif()
-include_directories(. ${root}/cpp_examples)
+include_directories(. ${root}/cpp_examples ${root}/include)
+add_compile_definitions(LOGITKIT_TASKS="${root}/cpp_examples/support/tasks.json")
 
 add_library(unchanged STATIC ${common}/reasoning-budget.cpp ${common}/ngram-cache.cpp
     ${common}/ngram-map.cpp ${common}/ngram-mod.cpp)
@@ -38,11 +39,10 @@ set_source_files_properties(${common}/speculative.cpp ${CMAKE_BINARY_DIR}/logitk
 
 include(../c/doctest.cmake)
 add_library(slots STATIC slots.cpp)
-add_library(cases OBJECT same_as_host.cpp serving.cpp faults.cpp)
+add_library(cases OBJECT same_as_host.cpp serving.cpp faults.cpp memory_files.cpp)
 add_library(bench OBJECT EXCLUDE_FROM_ALL ${root}/benches/c/bench_host.cpp)
 target_compile_options(slots PRIVATE -O1)
 target_compile_options(bench PRIVATE -O1)
-target_compile_definitions(bench PRIVATE LOGITKIT_TASKS="${root}/cpp_examples/support/tasks.json")
 target_link_libraries(slots PUBLIC unchanged)
 target_link_libraries(cases PUBLIC slots doctest_main)
 target_link_libraries(bench PUBLIC slots)
@@ -53,6 +53,11 @@ foreach(program cases bench)
     target_link_libraries(${program}_without_flag PRIVATE ${program} slots plain-server-context)
 endforeach()
 set_target_properties(bench_with_flag bench_without_flag PROPERTIES EXCLUDE_FROM_ALL ON)
+
+# It is here for the host's own drafters.
+add_executable(bench_draft EXCLUDE_FROM_ALL ${root}/benches/c/bench_draft.cpp)
+target_compile_options(bench_draft PRIVATE -O1)
+target_link_libraries(bench_draft PRIVATE plain-llama-common logitkit::static)
 
 add_custom_command(OUTPUT guide_examples.hpp
     COMMAND ${CMAKE_COMMAND} -DPAGE=${root}/docs/integration.md -DLANGUAGE=cpp
@@ -96,6 +101,8 @@ run(clients_checked with_flag "clients" check "${all}${agrees}")
 run(clients_off with_flag "clients" OFF "${alone}")
 run(drafts with_flag "drafts" on "${all}")
 run(drafts_shared with_flag "drafts" on "${all}" LOGITKIT_DRAFT_MEMORY_MIB=4)
+run(memory_files with_flag "memory files" on "needs LOGITKIT_DRAFT_MEMORY_MIB.*cut short.*damaged.*\
+not a saved draft memory.*cannot write in its folder.*${all}")
 run(left_to_host with_flag "left to the host" on
     "left 4 tokens and 1 rows[^\n]*Mirostat: 1, [^\n]*temperature is 1e\\+?0*30[^\n]*")
 run(difference_found with_flag "a changed host" check

@@ -6,13 +6,13 @@ if(TARGET server)
 endif()
 
 foreach(name soak lm_eval exact openai native refusals limits lifecycle other_models page summaries
-             gpu access chat clients fairness peer scopes grammars tools phrases hybrid)
+             gpu access chat clients fairness peer scopes grammars tools phrases hybrid saved)
     if(TARGET server AND python AND LOGITKIT_MODEL AND LOGITKIT_MODEL_F32)
         add_test(NAME server_${name} COMMAND ${python} -B -m unittest test_${name}
             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
         set(environment
             LOGITKIT_SERVER=$<TARGET_FILE:server> LOGITKIT_WRITE_LOGITS=$<TARGET_FILE:write_logits>
-            LOGITKIT_WRITE_REPLIES=$<TARGET_FILE:write_replies>
+            LOGITKIT_WRITE_REPLIES=$<TARGET_FILE:write_replies> LOGITKIT_CORPUS=$<TARGET_FILE:corpus>
             LOGITKIT_MODEL=${LOGITKIT_MODEL} LOGITKIT_MODEL_F32=${LOGITKIT_MODEL_F32})
         set_tests_properties(server_${name} PROPERTIES
             ENVIRONMENT "${environment}" TIMEOUT 600 SKIP_REGULAR_EXPRESSION "OK \\(skipped=")

@@ -15,7 +15,7 @@ def n_cached(server, prompt=PROMPT, **options):
 
 
 def n_accepted(server, **options):
-    return server.complete([4], seed=1, **RANDOM, **options)["timings"]["draft_n_accepted"]
+    return server.complete([4], **{"seed": 1} | RANDOM | options)["timings"]["draft_n_accepted"]
 
 
 class Scopes(TinyModelTest):

@@ -179,9 +179,8 @@ void read_scope(Request &request, const Field &body, Scopes &scopes, const std::
     // Clients put user names and the like in `prompt_cache_key`, so it is no secret.
     const std::string salt = text("cache_salt"), key = text("prompt_cache_key");
     request.shares_scope = body["cache_prompt"].boolean(true) && !(user.empty() && salt.empty());
-    request.scope = request.shares_scope
-                        ? scopes.find(Json::list().push(user).push(salt).push(key).text())
-                        : std::make_shared<Scope>();
+    request.scope =
+        request.shares_scope ? scopes.find(Scopes::name(user, salt, key)) : scopes.make_unshared();
 }
 
 lgk_draft_params read_draft(const Request &request, const Field &body, lgk_draft_params draft) {

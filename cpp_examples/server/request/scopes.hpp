@@ -9,14 +9,22 @@
 
 // What is cached for a scope is known by its address, and is dropped once it has gone.
 struct Scope {
-    std::optional<lgk::DraftMemory> memory;
+    std::shared_ptr<lgk::DraftMemory> memory;
 };
 
 // The scopes that outlast a request. Any number of threads may use it.
 class Scopes {
 public:
-    explicit Scopes(bool have_memories) : have_memories_(have_memories) {}
+    // Each memory is a fork of `first`, which has no text but that of a file, if any.
+    explicit Scopes(std::optional<lgk::DraftMemory> first = {}) : first_(std::move(first)) {}
 
+    static std::string name(const std::string &user, const std::string &salt = "",
+                            const std::string &key = "");
+
+    // Gives a scope a memory of the caller's, and never forgets it. Call it before any request.
+    void keep(const std::string &name, std::shared_ptr<lgk::DraftMemory> memory);
+    // For one request.
+    std::shared_ptr<Scope> make_unshared() const;
     // Makes it if need be, and forgets the least recently used ones that are past the budget.
     std::shared_ptr<Scope> find(const std::string &name);
 
@@ -27,7 +35,8 @@ private:
         std::shared_ptr<Scope> scope;
     };
 
-    const bool have_memories_;
+    const std::optional<lgk::DraftMemory> first_;
+    Entry kept_{};
     std::mutex mutex_;
     // The most recently used is first.
     std::list<Entry> entries_;

@@ -24,7 +24,7 @@ struct Setup {
     const FakeTemplate chat_template;
     const FakeGrammars grammars{};
     // Without memories, an input does not depend on those before it.
-    mutable Scopes scopes{false};
+    mutable Scopes scopes;
     const lgk::Trie trie;
     const Service service;
 };
