@@ -51,7 +51,7 @@ build_benchmarks() {
             need_server_libraries
             build_tests bench_constraint
             ;;
-        draft) build_tests bench_draft ;;
+        draft) build_hosts bench_draft ;;
         scale) build_tests bench_scale ;;
         server) build_benchmarked_server ;;
         esac
@@ -67,7 +67,7 @@ with_corpus() {
 }
 
 measure_on_the_model() {
-    "$build/benches/bench_draft" "$model"
+    "$build/hosts/bench_draft" "$model"
     local memory=${LOGITKIT_DRAFT_MEMORY:+a saved corpus}
     echo "draft_memory ${memory:-nothing}"
 }

@@ -71,9 +71,5 @@ bench_host() {
     peer=$("$theirs" "$model" sampling)
     paste <(echo "$own") <(echo "$peer") | awk '{ printf "%s %s %s %.3f\n", $1, $2, $4, $4 / $2 }'
     "$build/hosts/bench_splice" "$model"
-    echo NAME TOKENS_A_SECOND
-    {
-        "$theirs" "$model" none ngram-{simple,map-k,map-k4v,mod,cache}
-        LOGITKIT=on "$ours" "$model" ngram-simple | sed s/ngram-simple/logitkit/
-    } | awk '{ print "host_" $1 "/" $2, $3 }'
+    LOGITKIT=on "$ours" "$model" drafts "$theirs"
 }

@@ -4,8 +4,6 @@ timed(bench_scale)
 
 if(llama_FOUND)
     example(dump_rows dump_rows.cpp on_llama)
-    example(bench_draft bench_draft.cpp on_llama)
-    timed(bench_draft)
 
     find_package(llama_common QUIET)
     if(llama_common_FOUND)

@@ -1,18 +1,22 @@
 // Times llama.cpp's own calls between real decode steps. It is built with the drop-in and without
-// it, and each build prints lines of NAME VALUE: microseconds a token, or tokens a second.
+// it. For sampling each build prints NAME MICROSECONDS. For drafts the first runs the second, and
+// prints NAME OURS PEER RATIO in microseconds for a token.
 #include "slots.hpp"
 
 #include <nlohmann/json.hpp>
 #include <speculative.h>
 
 #include <fstream>
+#include <map>
 #include <numeric>
 
 namespace {
 
 using Requests = std::vector<Request>;
 
-Requests prose(const Model &model, const nlohmann::json &tasks, size_t n_tasks) {
+constexpr size_t n_tasks = 3;
+
+Requests prose(const Model &model, const nlohmann::json &tasks) {
     Requests requests;
     for (size_t i = 0; i < n_tasks; i++) {
         requests.push_back({model.chat_prompt(tasks.at("prose").at(i)), {}, 96});
@@ -24,7 +28,7 @@ Requests prose(const Model &model, const nlohmann::json &tasks, size_t n_tasks) 
 // The copying tasks of support/tasks.hpp, as a client would ask for them.
 Requests copying(const Model &model, const nlohmann::json &tasks) {
     Requests requests;
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < n_tasks; i++) {
         const nlohmann::json &task = tasks.at("copy").at(i);
         const std::string text = task.at("text"), from = task.at("old"), to = task.at("new");
         const size_t first = text.find(from), rest = text.find_first_of(".}", first) + 1;
@@ -71,7 +75,7 @@ void print_time(const char *name, Model &model, const Requests &requests,
 }
 
 void time_sampling(Model &model, const nlohmann::json &tasks) {
-    Requests requests = prose(model, tasks, 3);
+    Requests requests = prose(model, tasks);
     // What a process does once is not a token's cost.
     Slots(model).serve({{requests[0].prompt, {}, 4}});
     print_time("host_default", model, requests);
@@ -86,28 +90,86 @@ void time_sampling(Model &model, const nlohmann::json &tasks) {
     print_time("host_schema", model, records(model));
 }
 
-void time_drafter(Model &model, const nlohmann::json &tasks, const std::string &name) {
-    Slots slots(model, common_speculative_type_from_name(name));
-    for (const auto &[kind, requests] :
-         {std::pair{"prose", prose(model, tasks, 2)}, {"copy", copying(model, tasks)}}) {
-        double n_tokens = 0, seconds = 0;
-        for (const Request &request : requests) {
-            n_tokens += slots.serve({request})[0].tokens.size();
-            seconds += slots.seconds;
-        }
-        std::printf("%s %s %.1f\n", kind, name.c_str(), n_tokens / seconds);
+Requests requests_of(const std::string &kind, const Model &model, const nlohmann::json &tasks) {
+    return kind == "prose" ? prose(model, tasks) : copying(model, tasks);
+}
+
+struct Total {
+    double n_tokens = 0, seconds = 0;
+
+    void add(Slots &slots, const Request &request) {
+        n_tokens += slots.serve({request})[0].tokens.size();
+        seconds += slots.seconds;
+    }
+    double micros() const { return 1e6 * seconds / n_tokens; }
+};
+
+void print_reply(Model &model, const Request &request, const std::string &drafter) {
+    Slots slots(model, common_speculative_type_from_name(drafter));
+    Total total;
+    total.add(slots, request);
+    std::printf("%f %f\n", total.n_tokens, total.seconds);
+}
+
+// Has the other build's `print_reply` answer.
+void add_peers_reply(Total &total, const std::string &arguments) {
+    FILE *output = popen(("\"$PEER\" \"$MODEL\" reply " + arguments).c_str(), "r");
+    Total one;
+    const bool has_answer =
+        output && std::fscanf(output, "%lf %lf", &one.n_tokens, &one.seconds) == 2;
+    if (!has_answer || pclose(output) != 0)
+        throw std::runtime_error("the build without the drop-in failed on: " + arguments);
+    total.n_tokens += one.n_tokens, total.seconds += one.seconds;
+}
+
+// The drop-in times its own steps, so the sides take turns by whole replies. Ours comes before the
+// peers and again after them, against drift.
+void time_drafts(Model &model, const nlohmann::json &tasks, const std::string &kind,
+                 const std::vector<std::string> &peers) {
+    Slots slots(model, COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE);
+    const Requests requests = requests_of(kind, model, tasks);
+    Total ours;
+    std::map<std::string, Total> theirs;
+    for (size_t i = 0; i < n_tasks; i++) {
+        ours.add(slots, requests[i]);
+        for (const std::string &peer : peers)
+            add_peers_reply(theirs[peer], kind + " " + std::to_string(i) + " " + peer);
+        ours.add(slots, requests[i]);
+    }
+    for (const auto &[peer, total] : theirs) {
+        std::string name = "host_" + kind + (peer == "none" ? "" : "_vs_" + peer);
+        std::replace(name.begin(), name.end(), '-', '_');
+        std::printf("%s %.1f %.1f %.3f\n", name.c_str(), ours.micros(), total.micros(),
+                    total.micros() / ours.micros());
     }
 }
 
 } // namespace
 
 int main(int argc, char **argv) try {
-    if (argc < 3)
-        throw std::runtime_error("usage: bench_host MODEL sampling|SPECULATIVE_TYPE...");
+    const std::string part = argc > 2 ? argv[2] : "";
+    if (argc != (part == "sampling" ? 3 : part == "drafts" ? 4 : part == "reply" ? 6 : 0))
+        throw std::runtime_error(
+            "usage: bench_host MODEL sampling | drafts OTHER_BUILD | reply prose|copy INDEX TYPE");
     Model model(argv[1]);
     const nlohmann::json tasks = nlohmann::json::parse(std::ifstream(LOGITKIT_TASKS));
-    for (const std::string part : std::vector(argv + 2, argv + argc))
-        part == "sampling" ? time_sampling(model, tasks) : time_drafter(model, tasks, part);
+    if (part == "sampling") {
+        time_sampling(model, tasks);
+    } else if (part == "reply") {
+        print_reply(model, requests_of(argv[3], model, tasks).at(std::stoul(argv[4])), argv[5]);
+    } else {
+        setenv("PEER", argv[3], true), setenv("MODEL", argv[1], true);
+        // A shared memory would know each reply from the time before.
+        unsetenv("LOGITKIT_DRAFT_MEMORY_MIB"), unsetenv("LOGITKIT_DRAFT_MEMORY_SAVE");
+        const char *memory = std::getenv("LOGITKIT_DRAFT_MEMORY");
+        if (!memory || !*memory)
+            std::fputs("LOGITKIT_DRAFT_MEMORY is not set, so drafts have no saved memory\n",
+                       stderr);
+        time_drafts(model, tasks, "prose", {"none", "none"});
+        time_drafts(
+            model, tasks, "copy",
+            {"none", "ngram-simple", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache"});
+    }
 } catch (const std::exception &error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;
