@@ -1,7 +1,7 @@
 //! Drafts for all the sequences of one decode batch.
 
 use super::drafter::Drafter;
-use super::plan::{CostCurve, best_extra_rows};
+use super::plan::{CostCurve, Prices};
 use super::proposal::Draft;
 use crate::error::check_limit;
 use crate::memory::TryGrow;
@@ -109,6 +109,10 @@ fn propose_all(jobs: &mut [DraftJob], pool: Option<&Pool>) {
 #[derive(Clone, Copy)]
 struct Offer {
     chance: f32,
+    /// The time that drafting it now is expected to save.
+    saving: f32,
+    /// Among the offers, which keeps a job's in order when their chances are equal.
+    place: u32,
     job: u32,
 }
 
@@ -124,28 +128,35 @@ fn share_rows(
             .unplanned_curve()
             .is_some_and(|own| own.is(curve))
     };
-    let (mut n_rows, mut rate) = (n_other_rows + jobs.len(), n_other_rows as f64);
-    offers.clear();
-    for (job, index) in jobs.iter().zip(0..) {
-        rate += job.drafter.rate();
+    let (mut n_rows, mut longest) = (n_other_rows + jobs.len(), 0);
+    for job in jobs.iter() {
         match is_sharing(job) {
-            true => offers.extend(
-                job.drafter
-                    .chances()
-                    .iter()
-                    .map(|&chance| Offer { chance, job: index }),
-            ),
+            true => longest = longest.max(job.drafter.chances().len()),
             false => n_rows += job.draft().tokens.len(),
         }
     }
+    let shape = curve.shape();
+    let prices = Prices::new(&shape, n_rows, longest);
+    offers.clear();
+    for (job, index) in jobs.iter().zip(0..).filter(|(job, _)| is_sharing(job)) {
+        let chances = job.drafter.chances();
+        let is_cut_short = job.max_len == Some(chances.len());
+        prices.appraise(chances, is_cut_short, |chance, saving| {
+            offers.push(Offer {
+                chance,
+                saving,
+                place: offers.len() as u32,
+                job: index,
+            });
+        });
+    }
     // Chances fall along a draft, so the best offers are the start of each.
-    offers.sort_compactly_by(|a, b| b.chance.total_cmp(&a.chance).then(a.job.cmp(&b.job)));
-    let chances = offers.iter().map(|offer| offer.chance);
-    let (n_taken, time) = best_extra_rows(&curve.shape(), n_rows, rate, chances);
+    offers.sort_unstable_by(|a, b| b.chance.total_cmp(&a.chance).then(a.place.cmp(&b.place)));
+    let n_taken = prices.best_extra_rows(offers.iter().map(|offer| offer.saving));
     offers.truncate(n_taken);
     offers.sort_compactly_by(|a, b| a.job.cmp(&b.job));
     for (job, index) in jobs.iter_mut().zip(0..).filter(|(job, _)| is_sharing(job)) {
         let before = |index| offers.partition_point(|offer| offer.job < index);
-        job.drafter.settle(before(index + 1) - before(index), time);
+        job.drafter.settle(before(index + 1) - before(index));
     }
 }

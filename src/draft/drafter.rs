@@ -339,20 +339,15 @@ impl Drafter {
         self.origin = found.map_or(Draft::default(), |found| self.locate(found));
         self.tally.n_matched = Some(0);
         self.awaits_plan = self.params.cost_curve.is_some();
-        if self.adaptive.is_some() && !self.awaits_plan {
-            let len = self.draft.len();
-            self.settle(
-                len,
-                1.0 + f64::from(self.params.cost_per_token) * len as f64,
-            );
+        if let Some(adaptive) = self.adaptive.as_ref().filter(|_| !self.awaits_plan) {
+            let time = 1.0 + f64::from(self.params.cost_per_token) * self.draft.len() as f64;
+            self.throughput.add_step(adaptive.chances(), time);
         }
     }
 
-    /// Keeps the first `len` tokens, for a step that takes `time` plain ones.
-    pub(super) fn settle(&mut self, len: usize, time: f64) {
+    /// Keeps the first `len` tokens.
+    pub(super) fn settle(&mut self, len: usize) {
         self.draft.truncate(len);
-        let chances = self.adaptive.as_ref().map_or(&[][..], |own| own.chances());
-        self.throughput.add_step(&chances[..len], time);
         self.awaits_plan = false;
     }
 
@@ -367,10 +362,6 @@ impl Drafter {
     /// For each token proposed, the chance that it is accepted with all before it.
     pub(super) fn chances(&self) -> &[f32] {
         self.adaptive.as_ref().map_or(&[], |own| own.chances())
-    }
-
-    pub(super) fn rate(&self) -> f64 {
-        self.throughput.rate()
     }
 
     fn locate(&self, found: Match) -> Draft<'static> {

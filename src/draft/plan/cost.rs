@@ -37,6 +37,9 @@ const _: () = assert!(KNOTS[N_KNOTS - 1] >= MAX_ROWS);
 /// is low enough that a confident draft gets tried, and so measured.
 const ASSUMED_SLOPE: f64 = 0.25;
 
+/// By its remainder of four, the share of its last two rows' time that an untried size may save.
+const HOPE: [f64; 4] = [0.5, 0.0, 0.25, 0.0];
+
 /// A knot with this many samples can be trusted to tell the baseline.
 const N_SETTLED: usize = 3;
 
@@ -70,7 +73,11 @@ struct Recent {
 
 /// The time at each knot, in no particular unit.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape([f64; N_KNOTS]);
+pub struct Shape {
+    times: [f64; N_KNOTS],
+    /// How many samples each of the first rests on.
+    n_samples: [u8; N_EXACT],
+}
 
 impl CostCurve {
     /// A curve with no reports: each row after the first adds a quarter.
@@ -134,7 +141,7 @@ impl Default for Measured {
             baselines: Recent::default(),
             n_reports: 0,
             last_knot: 0,
-            shape: Shape::through(&[(1.0, 1.0)]),
+            shape: Shape::through(&[(1.0, 1.0)], [0; _]),
         }
     }
 }
@@ -142,7 +149,7 @@ impl Default for Measured {
 impl Measured {
     fn add(&mut self, n_rows: usize, seconds: f64) {
         let index = KNOTS.partition_point(|&knot| knot < n_rows);
-        let log_time = (seconds * self.shape.0[index] / self.shape.at(n_rows)).ln();
+        let log_time = (seconds * self.shape.times[index] / self.shape.at(n_rows)).ln();
         let baseline = self.baselines.median().unwrap_or(0.0);
         let knot = &mut self.knots[index];
         let settled = knot
@@ -173,7 +180,8 @@ impl Measured {
                 n_points += 1;
             }
         }
-        self.shape = Shape::through(&points[..n_points]);
+        let n_samples = std::array::from_fn(|i| self.knots[i].samples.len as u8);
+        self.shape = Shape::through(&points[..n_points], n_samples);
     }
 }
 
@@ -193,28 +201,50 @@ impl Recent {
 
 impl Shape {
     /// Straight lines between the measured (rows, time), which are in order and not empty.
-    pub(super) fn through(points: &[(f64, f64)]) -> Self {
+    ///
+    /// Beyond them it errs low on both sides, since a size is measured only once it is chosen. A
+    /// reply that drafts from its first step would otherwise never learn that a plain step is cheap.
+    pub(super) fn through(points: &[(f64, f64)], n_samples: [u8; N_EXACT]) -> Self {
         let (first, last) = (points[0], points[points.len() - 1]);
-        let assumed = ASSUMED_SLOPE * first.1 / first.0;
-        let slope = match points {
-            [_] => assumed,
-            _ => ((last.1 - first.1) / (last.0 - first.0)).clamp(0.0, assumed),
+        let slope_from = |from: (f64, f64)| (last.1 - from.1) / (last.0 - from.0);
+        // One row has kernels of its own, and near sizes differ by little more than noise.
+        let far = points.iter().rfind(|p| p.0 > 1.0 && 2.0 * p.0 <= last.0);
+        let hoped = 2.0 * ASSUMED_SLOPE * last.1 / (1.0 + last.0);
+        let slope = match (far, points) {
+            (Some(&far), _) => slope_from(far).clamp(0.0, last.1 / last.0),
+            (None, [_]) => hoped,
+            (None, _) => slope_from(first).clamp(0.0, hoped),
         };
-        Self(KNOTS.map(|n_rows| {
+        let times = KNOTS.map(|n_rows| {
             let n_rows = n_rows as f64;
             match points.partition_point(|point| point.0 < n_rows) {
-                0 => first.1 - slope * (first.0 - n_rows),
+                0 => first.1 * n_rows / first.0,
                 i if i == points.len() => last.1 + slope * (n_rows - last.0),
                 i => between(points[i - 1], points[i], n_rows),
             }
-        }))
+        });
+        Self { times, n_samples }
+    }
+
+    /// The time to plan with. Kernels take rows in twos and fours, but a straight line never makes
+    /// an unmeasured size look better than its neighbours. So such sizes get the benefit of the
+    /// doubt, until they are settled.
+    pub(super) fn hoped(&self, n_rows: usize) -> f64 {
+        let time = self.at(n_rows);
+        match self.n_samples.get(n_rows - 1).map(|&n| usize::from(n)) {
+            Some(n_samples) if n_samples < N_SETTLED && n_rows > 2 => {
+                let hope = HOPE[n_rows % 4] / (1 + n_samples) as f64;
+                time - hope * (time - self.at(n_rows - 2)).max(0.0)
+            }
+            _ => time,
+        }
     }
 
     pub(super) fn at(&self, n_rows: usize) -> f64 {
         let i = KNOTS
             .partition_point(|&knot| knot < n_rows)
             .clamp(1, N_KNOTS - 1);
-        let point = |i: usize| (KNOTS[i] as f64, self.0[i]);
+        let point = |i: usize| (KNOTS[i] as f64, self.times[i]);
         between(point(i - 1), point(i), n_rows as f64)
     }
 }

@@ -2,6 +2,8 @@
 
 mod cost;
 mod length;
+mod rows;
 
 pub use cost::CostCurve;
-pub(super) use length::{LEAST_CHANCE, Throughput, best_extra_rows};
+pub(super) use length::Throughput;
+pub(super) use rows::{LEAST_CHANCE, Prices};

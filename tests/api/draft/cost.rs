@@ -17,12 +17,28 @@ fn stepped(n_rows: usize) -> f64 {
     }
 }
 
-/// The speed-up on `output` when steps take `cost(n_rows)` give or take a fifth, with rare stalls.
-fn simulate(curve: &CostCurve, prompt: &[i32], mut output: &[i32], cost: fn(usize) -> f64) -> f64 {
-    let rng = &mut SmallRng::seed_from_u64(1);
+/// As measured with llama.cpp's 8-bit weights on a Zen 3, whose kernels take rows in pairs.
+fn paired(n_rows: usize) -> f64 {
+    match n_rows {
+        1 => 1.0,
+        2 => 2.1,
+        _ => 1.4 + 0.4 * n_rows.next_multiple_of(2) as f64,
+    }
+}
+
+/// The rows of each step on `output`, when steps take `cost(n_rows)` give or take a fifth, with rare
+/// stalls.
+fn steps(
+    curve: &CostCurve,
+    prompt: &[i32],
+    mut output: &[i32],
+    cost: fn(usize) -> f64,
+    seed: u64,
+) -> Vec<usize> {
+    let rng = &mut SmallRng::seed_from_u64(seed);
     let mut drafter = drafter(Adaptive, |p| p.cost_curve = Some(curve.clone()));
     drafter.add_prompt(prompt).unwrap();
-    let (n_tokens, mut total) = (output.len(), 0.0);
+    let mut steps = Vec::new();
     while !output.is_empty() {
         let draft = drafter.draft(output.len() - 1).unwrap().tokens;
         let n_right = draft.iter().zip(output).take_while(|(a, b)| a == b).count();
@@ -35,11 +51,30 @@ fn simulate(curve: &CostCurve, prompt: &[i32], mut output: &[i32], cost: fn(usiz
         curve
             .report(n_rows, Duration::from_secs_f64(0.01 * noise * cost(n_rows)))
             .unwrap();
-        total += cost(n_rows);
+        steps.push(n_rows);
         drafter.accept(&output[..=n_right]).unwrap();
         output = &output[n_right + 1..];
     }
-    n_tokens as f64 / total
+    steps
+}
+
+/// The speed-up of those steps.
+fn simulate(curve: &CostCurve, prompt: &[i32], output: &[i32], cost: fn(usize) -> f64) -> f64 {
+    let steps = steps(curve, prompt, output, cost, 1);
+    output.len() as f64 / steps.into_iter().map(cost).sum::<f64>()
+}
+
+/// A prompt that has a passage and starts its copy, and the rest of that copy, in which about one
+/// token in 25 is changed.
+fn edited_copy(len: usize, seed: u64) -> (Vec<i32>, Vec<i32>) {
+    let (rng, mut prompt) = (
+        &mut SmallRng::seed_from_u64(!seed),
+        fresh_text(len + 12, seed),
+    );
+    let edit = |&token: &i32| token ^ i32::from(rng.random_ratio(1, 25));
+    let output = prompt[12..].iter().map(edit).collect();
+    prompt.extend_from_within(..12);
+    (prompt, output)
 }
 
 /// New text, in which a phrase of `len` tokens from earlier comes now and then.
@@ -82,6 +117,48 @@ fn drafts_stop_when_rows_are_dear_and_resume_when_they_are_not() {
     });
     let cheap = simulate(&curve, &passage, &passage, |_| 1.0);
     assert!(dear > 0.9 && cheap > 2.0, "{dear} {cheap}");
+}
+
+#[test]
+fn a_first_short_reply_is_nearly_as_quick_as_under_a_known_curve() {
+    for cost in [paired, stepped, |n_rows| 0.55 + 0.45 * n_rows as f64] {
+        let [first, known] = [0, 5].map(|n_rounds| {
+            let times = (0..40).flat_map(|seed| {
+                let (curve, (prompt, output)) = (CostCurve::new(), edited_copy(110, seed));
+                for n_rows in (1..=33).cycle().take(33 * n_rounds) {
+                    (curve.report(n_rows, Duration::from_secs_f64(0.01 * cost(n_rows)))).unwrap();
+                }
+                steps(&curve, &prompt, &output, cost, seed)
+            });
+            40.0 * 110.0 / times.map(cost).sum::<f64>()
+        });
+        assert!(first > 0.93 * known && first > 1.35, "{first} {known}");
+    }
+}
+
+#[test]
+fn a_plain_step_is_tried_though_the_first_ones_had_drafts() {
+    let (curve, (prompt, output)) = (CostCurve::new(), edited_copy(200, 1));
+    (curve.report(17, Duration::from_secs_f64(0.01 * paired(17)))).unwrap();
+    // Nothing has shown that rows are cheap.
+    assert!(curve.relative_cost(17).unwrap() >= paired(17));
+    assert!(steps(&curve, &prompt, &output, paired, 1).contains(&1));
+    let ratio = curve.relative_cost(17).unwrap() / paired(17);
+    assert!((0.7..1.4).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn drafts_fill_the_sizes_that_kernels_prefer() {
+    let in_fours = |n_rows: usize| 0.2 + 0.8 * (n_rows.div_ceil(4) + n_rows.min(2) - 1) as f64;
+    let (prompt, output) = edited_copy(12_000, 1);
+    let steps = steps(&CostCurve::new(), &prompt, &output, in_fours, 1);
+    let later = steps[steps.len() / 2..]
+        .iter()
+        .filter(|&&n_rows| n_rows > 1);
+    let n_unused: usize = later.clone().map(|n| n.next_multiple_of(4) - n).sum();
+    // Sizes that were chosen blindly would leave 1.5 rows a step.
+    let mean = n_unused as f64 / later.count() as f64;
+    assert!(mean < 0.5, "{mean}");
 }
 
 #[test]
