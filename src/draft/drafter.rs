@@ -307,12 +307,10 @@ impl Drafter {
 /// For `tools/fit/prior.rs`. It is no part of the API.
 #[doc(hidden)]
 impl Drafter {
-    /// Shows each token that is scored for the next place, and its features.
-    pub fn observe(&mut self, observe: &mut dyn FnMut(TokenId, &[f32])) {
+    /// The tokens that are scored for the next place, and their features.
+    pub fn hypotheses(&mut self) -> impl Iterator<Item = (TokenId, &[f32])> {
         self.index.insert_waiting();
-        if let Some(adaptive) = &mut self.adaptive {
-            adaptive.observe(&self.index, observe);
-        }
+        (self.adaptive.iter_mut()).flat_map(|own| own.next_prediction(&self.index).hypotheses())
     }
 }
 

@@ -22,7 +22,7 @@ const MEMORY_BYTES: usize = 256 << 20;
 
 /// Each replay gives this many examples to a pass, so that no file outweighs another.
 const N_FROM_REPLAY: usize = 40_000;
-const N_PASSES: usize = 8;
+const N_PASSES: usize = 20;
 const BATCH: usize = 256;
 const RATE: f32 = 0.01;
 const DECAY: f32 = 0.02;
@@ -45,10 +45,10 @@ fn replay(
             drafter.add_prompt(&turn.prompt)?;
             for &token in &turn.output {
                 let (mut features, mut are_right) = (Vec::new(), Vec::new());
-                drafter.observe(&mut |guess, row| {
+                for (guess, row) in drafter.hypotheses() {
                     features.extend(row);
                     are_right.push(guess == token);
-                });
+                }
                 if !are_right.is_empty() {
                     examples.push(Example {
                         features,

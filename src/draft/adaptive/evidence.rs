@@ -190,7 +190,7 @@ impl Evidence {
             if places[0] < horizon {
                 places[0] = 0;
             }
-            if places == [0; N_LEVELS] {
+            if places.iter().fold(0, |any, place| any | place) == 0 {
                 break;
             }
         }
@@ -236,43 +236,32 @@ impl Evidence {
         self.first_level..self.n_levels
     }
 
+    /// Offers a level's latest and most frequent successor, which may be no tokens.
     #[inline]
-    pub(super) fn count_of(&self, level: usize, token: TokenId) -> u8 {
-        self.successors[level]
-            .iter()
-            .map(|&next| u32::from(next == token))
-            .sum::<u32>() as u8
-    }
-
-    /// Offers each level's latest and most frequent successor, with repeats and non-tokens.
-    #[inline]
-    pub(super) fn nominate(&self, mut offer: impl FnMut(TokenId)) {
-        offer(self.match_next);
-        offer(self.passage.next);
-        for level in self.levels().rev() {
-            let (seen, total) = (&self.successors[level], self.totals[level]);
-            let mut best = (self.count_of(level, seen[0]), seen[0]);
-            offer(seen[0]);
-            if 2 * best.0 < total {
-                for &token in &seen[1..usize::from(total) - 1] {
-                    let count = self.count_of(level, token);
-                    if count > best.0 {
-                        best = (count, token);
-                    }
-                }
-                offer(best.1);
+    pub(super) fn nominate(&self, level: usize, mut offer: impl FnMut(TokenId)) {
+        let seen = self.successors[level];
+        offer(seen[0]);
+        if self.totals[level] > 2 {
+            // Each one's count, and below that how late it came.
+            let mut ranks: [i32; N_SEEN] = std::array::from_fn(|age| -(age as i32) - 1);
+            for next in seen {
+                let count = |age: usize| i32::from((seen[age] == next) & (next >= 0));
+                ranks = std::array::from_fn(|age| ranks[age] + N_SEEN as i32 * count(age));
             }
+            offer(seen[!ranks.into_iter().fold(0, i32::max) as usize % N_SEEN]);
         }
     }
 
     /// The latest place where `token` followed the longest suffix that it has followed.
+    #[inline]
     pub(super) fn place_of(&self, token: TokenId) -> Option<usize> {
-        let found = self.levels().rev().find_map(|level| {
-            let age = self.successors[level]
-                .iter()
-                .position(|&next| next == token)?;
-            Some(self.places[level][age])
-        });
-        found.or((self.passage.next == token).then_some(self.passage.place))
+        let mut found = if self.passage.next == token { self.passage.place } else { 0 };
+        for level in self.levels() {
+            let is_at = |age: usize| u32::from(self.successors[level][age] == token) << age;
+            let ages = (0..N_SEEN).fold(0, |ages, age| ages | is_at(age));
+            let place = self.places[level][ages.trailing_zeros() as usize % N_SEEN];
+            found = std::hint::select_unpredictable(ages != 0, place, found);
+        }
+        (found > 0).then_some(found)
     }
 }

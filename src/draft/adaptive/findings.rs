@@ -4,7 +4,7 @@ use super::evidence::{Evidence, N_SHORT_LEVELS, Passage};
 use crate::TokenId;
 use crate::draft::index::{Index, Ngram};
 use crate::draft::keys::Keys;
-use crate::draft::recent::{N_LEVELS, Recent};
+use crate::draft::recent::{MAX_MATCH, N_LEVELS, Recent};
 use crate::draft::saved::{Counts, MAX_ORDER, Successors};
 
 /// The request's own text, and the memory's.
@@ -65,6 +65,8 @@ pub struct Findings<'a> {
     pub(super) texts: [Evidence; N_TEXTS],
     /// For the last token, the last two, and so on.
     pub(super) saved: [Successors<'a>; MAX_ORDER],
+    /// A saved id from here on is forged. It is 0 if no counts were looked at.
+    pub(super) n_saved_ids: TokenId,
 }
 
 impl<'a> Findings<'a> {
@@ -73,6 +75,9 @@ impl<'a> Findings<'a> {
         let Sources { own, recent, saved } = sources;
         let is_copying = state.passages.iter().any(Passage::is_strong);
         let first_level = if is_copying { N_SHORT_LEVELS } else { 0 };
+        // Within a long copy the counts add time and nothing else.
+        let is_sure = |passage: &Passage| passage.is_strong() && passage.strength >= MAX_MATCH / 2;
+        let saved = saved.filter(|_| !state.passages.iter().any(is_sure));
         let keys = Keys::of(context);
         saved.inspect(|counts| counts.prefetch_directory(&keys));
         recent.inspect(|recent| recent.prefetch(&keys));
@@ -85,6 +90,7 @@ impl<'a> Findings<'a> {
         let mut all = Self {
             texts: [Evidence::none(first_level), Evidence::none(first_level)],
             saved: Default::default(),
+            n_saved_ids: saved.map_or(0, |counts| counts.n_ids() as TokenId),
         };
         all.texts[0].gather_own(own, context, &suffixes[..n_suffixes], state.passages[0]);
         saved.inspect(|counts| counts.prefetch_records(&keys));

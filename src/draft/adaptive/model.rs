@@ -1,22 +1,27 @@
 //! Each hypothesis's chance of being the next token.
 //!
 //! A fitted network with one hidden layer gives the log-odds against "none of them". Its output
-//! layer goes on learning here, by AdaGrad, beside weights for facts about particular tokens.
+//! layer goes on learning here, by AdaGrad. So do weights for the features themselves, which suit it
+//! to text unlike any that it was fitted on, and weights for facts about particular tokens.
 
 use std::sync::LazyLock;
 
-use super::features::{Features, N_FOURS, N_KEYS};
+use super::features::{N_FOURS, N_KEYS};
 use super::prior;
 use crate::memory::{TryGrow, try_to_vec};
-use crate::simd::{N_UNITS, Units, rectified_sums};
+use crate::simd::{N_UNITS, Units, prefetch, rectified_sums};
 use crate::{Result, TokenId};
 
-const UNIT_RATE: f32 = 0.02;
-const KEY_RATE: f32 = 0.17;
+const INPUT_RATE: f32 = 0.02;
+const KEY_RATE: f32 = 0.2;
 
 /// AdaGrad's steps shrink for ever. A limit on what it sums keeps a server that runs for months
 /// able to learn.
 const MAX_SQUARES: f32 = 400.0;
+
+/// What the output layer weighs: the hidden units, and then the features.
+type Inputs = [f32; N_UNITS + 4 * N_FOURS];
+const ZEROS: Inputs = [0.0; _];
 
 #[repr(align(64))]
 struct Hidden([[Units; 4]; N_FOURS]);
@@ -34,8 +39,8 @@ static HIDDEN: LazyLock<Hidden> = LazyLock::new(|| {
 pub(super) struct Hypothesis {
     pub(super) token: TokenId,
     pub(super) chance: f32,
-    keys: [u32; N_KEYS],
-    units: Units,
+    pub(super) keys: [u32; N_KEYS],
+    inputs: Inputs,
 }
 
 impl Hypothesis {
@@ -43,17 +48,19 @@ impl Hypothesis {
         token: 0,
         chance: 0.0,
         keys: [0; N_KEYS],
-        units: [0.0; N_UNITS],
+        inputs: ZEROS,
     };
 
     #[inline]
-    pub(super) fn new(token: TokenId, features: &Features, keys: [u32; N_KEYS]) -> Self {
-        Self {
-            token,
-            keys,
-            units: rectified_sums(features, &HIDDEN.0),
-            chance: 0.0,
-        }
+    pub(super) fn features(&self) -> &[f32] {
+        &self.inputs[N_UNITS..]
+    }
+
+    #[inline]
+    pub(super) fn clear_features(&mut self) -> &mut [[f32; 4]] {
+        let features = &mut self.inputs[N_UNITS..];
+        features.fill(0.0);
+        features.as_chunks_mut().0
     }
 }
 
@@ -66,8 +73,8 @@ pub struct Model {
 
 #[derive(Clone, Copy, Debug)]
 struct Output {
-    values: Units,
-    squares: Units,
+    values: Inputs,
+    squares: Inputs,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,9 +87,10 @@ const UNTRAINED: Weight = Weight {
     value: 0.0,
     squares: 1.0,
 };
-const FITTED: Output = Output {
-    values: prior::OUTPUT,
-    squares: [UNTRAINED.squares; N_UNITS],
+const FITTED: Output = {
+    let (mut values, squares) = (ZEROS, [UNTRAINED.squares; _]);
+    *values.first_chunk_mut().unwrap() = prior::OUTPUT;
+    Output { values, squares }
 };
 
 impl Model {
@@ -115,13 +123,20 @@ impl Model {
         size_of_val(&self.keyed[..])
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self, hypothesis: &Hypothesis) {
+        (hypothesis.keys.iter()).for_each(|&key| prefetch(&self.keyed[self.slot(key)]));
+    }
+
     /// Sets each hypothesis's chance.
     pub(super) fn score(&self, hypotheses: &mut [Hypothesis]) {
         let (weights, mut all_odds) = (self.output.values.as_chunks::<N_KEYS>().0, 1.0);
         for hypothesis in hypotheses.iter_mut() {
+            let units = rectified_sums(hypothesis.features().as_chunks().0, &HIDDEN.0);
+            hypothesis.inputs[..N_UNITS].copy_from_slice(&units);
             let mut sums = hypothesis.keys.map(|key| self.keyed[self.slot(key)].value);
-            for (weights, units) in weights.iter().zip(hypothesis.units.as_chunks::<N_KEYS>().0) {
-                sums = std::array::from_fn(|i| sums[i] + weights[i] * units[i]);
+            for (weights, inputs) in weights.iter().zip(hypothesis.inputs.as_chunks::<N_KEYS>().0) {
+                sums = std::array::from_fn(|i| sums[i] + weights[i] * inputs[i]);
             }
             hypothesis.chance = sums.iter().sum::<f32>().min(30.0).exp();
             all_odds += hypothesis.chance;
@@ -131,11 +146,11 @@ impl Model {
 
     /// Learns from scored hypotheses, and the token that really came.
     pub(super) fn learn(&mut self, hypotheses: &[Hypothesis], token: TokenId) {
-        let mut gradient = [0.0; N_UNITS];
+        let mut gradient = ZEROS;
         for hypothesis in hypotheses {
             let error = f32::from(u8::from(hypothesis.token == token)) - hypothesis.chance;
-            for (sum, unit) in gradient.iter_mut().zip(&hypothesis.units) {
-                *sum += error * unit;
+            for (sum, input) in gradient.iter_mut().zip(&hypothesis.inputs) {
+                *sum += error * input;
             }
             for key in hypothesis.keys {
                 let slot = self.slot(key);
@@ -145,7 +160,7 @@ impl Model {
         }
         let Output { values, squares } = &mut self.output;
         for ((value, squares), &gradient) in values.iter_mut().zip(squares).zip(&gradient) {
-            adagrad(value, squares, gradient, UNIT_RATE);
+            adagrad(value, squares, gradient, INPUT_RATE);
         }
     }
 

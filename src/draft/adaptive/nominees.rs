@@ -1,9 +1,13 @@
 //! The few tokens that are worth scoring, chosen by their counts alone.
+//!
+//! All the candidates are counted at once, each in a lane, since a branch for each would be a guess.
 
-use super::findings::{Findings, N_TEXTS, Sources};
-use crate::TokenId;
+use std::array::from_fn;
+
+use super::findings::{Findings, N_TEXTS};
 use crate::draft::recent::{MAX_MATCH, N_LEVELS};
 use crate::draft::saved::MAX_ORDER;
+use crate::TokenId;
 
 /// Others would hardly ever be drafted.
 pub(super) const MAX_HYPOTHESES: usize = 4;
@@ -11,87 +15,113 @@ pub(super) const MAX_HYPOTHESES: usize = 4;
 /// Nor would one with less than this share of the best one's score.
 const LEAST_SHARE: f32 = 0.12;
 
-/// How many of each saved context's successors are looked at.
+/// How many of each saved context's successors are candidates.
 const N_MOST_FREQUENT: usize = 2;
 
 /// The chance given to a token that was never seen.
 const UNSEEN: f32 = 0.002;
 
-/// A token's count at each level, and the estimates that follow from those.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Nominee {
-    pub(super) token: TokenId,
-    pub(super) counts: [[u8; N_LEVELS]; N_TEXTS],
-    pub(super) saved_counts: [f32; MAX_ORDER],
+const N_LANES: usize = 12;
+type Lanes<T> = [T; N_LANES];
+
+/// A lane that has no candidate. It equals no successor.
+const EMPTY: TokenId = TokenId::MIN;
+
+/// Tokens, their counts at each length, and the estimates that follow from those.
+#[derive(Default)]
+pub(super) struct Candidates {
+    pub(super) tokens: Lanes<TokenId>,
+    pub(super) counts: [[Lanes<f32>; N_LEVELS]; N_TEXTS],
+    pub(super) saved_counts: [Lanes<f32>; MAX_ORDER],
     /// By each text, and by the saved counts.
-    pub(super) estimates: [f32; N_TEXTS + 1],
-    pub(super) score: f32,
+    pub(super) estimates: [Lanes<f32>; N_TEXTS + 1],
+    pub(super) scores: Lanes<f32>,
 }
 
-/// Fills in the best first, and returns how many.
-#[inline]
-pub(super) fn nominate(
-    sources: Sources,
-    findings: &Findings,
-    best: &mut [Nominee; MAX_HYPOTHESES],
-) -> usize {
-    const MOST: usize = N_TEXTS * (2 + 2 * N_LEVELS) + MAX_ORDER * N_MOST_FREQUENT;
-    let (mut tokens, mut n_tokens) = ([-1; MOST], 0);
-    let mut offer = |token| {
-        tokens[n_tokens] = token;
-        n_tokens += usize::from(token >= 0 && !tokens[..n_tokens].contains(&token));
-    };
-    (findings.texts.iter()).for_each(|text| text.nominate(&mut offer));
-    let n_ids = sources.saved.map_or(0, |counts| counts.n_ids()) as TokenId;
-    for successors in &findings.saved {
-        let most_frequent = successors.iter().take(N_MOST_FREQUENT).map(|entry| entry.0);
-        most_frequent
-            .filter(|&token| token < n_ids)
-            .for_each(&mut offer);
+impl Candidates {
+    #[inline]
+    pub(super) fn fill(&mut self, findings: &Findings) {
+        self.tokens = nominate(findings);
+        self.count(findings);
     }
-    for &token in &tokens[..n_tokens] {
-        let mut nominee = count(findings, token);
-        for other in best.iter_mut() {
-            if nominee.score > other.score {
-                std::mem::swap(other, &mut nominee);
+
+    /// Each length's estimate is the prior of the next longer one.
+    #[inline]
+    fn count(&mut self, findings: &Findings) {
+        let Self { tokens, scores, .. } = self;
+        let add = |sums: &mut Lanes<f32>, token, amount: f32| {
+            for (sum, &candidate) in sums.iter_mut().zip(&*tokens) {
+                *sum += if candidate == token { amount } else { 0.0 };
+            }
+        };
+        let refine = |estimates: &mut Lanes<f32>, counts: &Lanes<f32>, total: f32, prior: f32| {
+            let scale = (total + prior).recip();
+            *estimates = from_fn(|i| (counts[i] + prior * estimates[i]) * scale);
+        };
+        self.estimates = [[UNSEEN; N_LANES]; _];
+        for (i, text) in findings.texts.iter().enumerate() {
+            for level in text.levels() {
+                let mut counts = [0; N_LANES];
+                for next in text.successors[level] {
+                    counts = from_fn(|lane| counts[lane] + i32::from(tokens[lane] == next));
+                }
+                self.counts[i][level] = counts.map(|count| count as f32);
+                let (total, prior) = (text.totals[level].into(), if level == 0 { 3.0 } else { 2.0 });
+                refine(&mut self.estimates[i], &self.counts[i][level], total, prior);
+            }
+            add(scores, text.passage.next, text.passage.strength as f32 / MAX_MATCH as f32);
+        }
+        for (successors, counts) in findings.saved.iter().zip(&mut self.saved_counts) {
+            if successors.total > 0 {
+                successors.iter().for_each(|(token, count)| add(counts, token, count));
+                let (total, prior) = (successors.total as f32, 1.5 * successors.iter().len() as f32);
+                refine(&mut self.estimates[N_TEXTS], counts, total, prior);
             }
         }
+        let [own, recent, saved] = &self.estimates;
+        *scores = from_fn(|i| match tokens[i] {
+            EMPTY => 0.0,
+            _ => scores[i] + own[i] + recent[i] + 1.3 * saved[i],
+        });
     }
-    let is_serious = |nominee: &&Nominee| nominee.score > LEAST_SHARE * best[0].score;
-    best.iter().take_while(is_serious).count()
+
+    /// The lanes that are worth scoring, the best first.
+    #[inline]
+    pub(super) fn best(&self) -> impl Iterator<Item = usize> {
+        // A positive float's bits are in its order, and the last of them can name its lane.
+        let mut ranks: Lanes<u32> = from_fn(|i| (self.scores[i].to_bits() | 15) - i as u32);
+        let mut least = f32::MIN_POSITIVE;
+        (0..MAX_HYPOTHESES).map_while(move |_| {
+            let lane = 15 - ranks.iter().fold(0, |most, &rank| rank.max(most)) as usize % 16;
+            let score = *self.scores.get(lane)?;
+            (ranks[lane], least) = (0, least.max(LEAST_SHARE * score));
+            (score > least).then_some(lane)
+        })
+    }
 }
 
-/// Each length's estimate is the prior of the next longer one.
+/// If there are too many, those from the shortest contexts are left out.
 #[inline]
-fn count(findings: &Findings, token: TokenId) -> Nominee {
-    let mut nominee = Nominee {
-        token,
-        ..Nominee::default()
+fn nominate(findings: &Findings) -> Lanes<TokenId> {
+    let (mut tokens, mut len) = ([EMPTY; N_LANES], 0);
+    let mut offer = |token: TokenId| {
+        let is_new = tokens.iter().fold(token >= 0, |is_new, &other| is_new & (other != token));
+        // With no store to a single lane, which would stall the next comparison.
+        let lane = if is_new { len } else { -1 };
+        tokens = from_fn(|i| if i as i32 == lane { token } else { tokens[i] });
+        len += i32::from(is_new);
     };
-    for (i, text) in findings.texts.iter().enumerate() {
-        let mut estimate = UNSEEN;
-        for level in text.levels() {
-            let (count, prior_weight) = (text.count_of(level, token), 2 + u8::from(level == 0));
-            estimate = (f32::from(count) + f32::from(prior_weight) * estimate)
-                / f32::from(text.totals[level] + prior_weight);
-            nominee.counts[i][level] = count;
+    for text in &findings.texts {
+        offer(text.match_next);
+        offer(text.passage.next);
+    }
+    for level in (0..N_LEVELS).rev() {
+        for text in findings.texts.iter().filter(|text| text.levels().contains(&level)) {
+            text.nominate(level, &mut offer);
         }
-        nominee.estimates[i] = estimate.min(0.995);
-        nominee.score += estimate;
-        if text.passage.next == token {
-            nominee.score += text.passage.strength as f32 / MAX_MATCH as f32;
+        for (token, _) in findings.saved.get(level).iter().flat_map(|all| all.iter().take(N_MOST_FREQUENT)) {
+            offer(if token < findings.n_saved_ids { token } else { EMPTY });
         }
     }
-    let mut estimate = UNSEEN;
-    for (successors, slot) in findings.saved.iter().zip(&mut nominee.saved_counts) {
-        if successors.total > 0 {
-            let entry = successors.iter().find(|entry| entry.0 == token);
-            let prior_weight = 1.5 * successors.iter().len() as f32;
-            *slot = entry.map_or(0.0, |entry| entry.1);
-            estimate = (*slot + prior_weight * estimate) / (successors.total as f32 + prior_weight);
-        }
-    }
-    nominee.estimates[N_TEXTS] = estimate.min(0.995);
-    nominee.score += 1.3 * (estimate - UNSEEN);
-    nominee
+    tokens
 }

@@ -1,9 +1,9 @@
 //! The scored hypotheses for one token.
 
-use super::features::{Features, N_FOURS, Scene};
+use super::features::Scene;
 use super::findings::{CopyState, Findings, N_GUESSERS, Sources};
 use super::model::{Hypothesis, Model};
-use super::nominees::{MAX_HYPOTHESES, Nominee, nominate};
+use super::nominees::{Candidates, MAX_HYPOTHESES};
 use crate::draft::index::common_end;
 use crate::draft::proposal::Match;
 use crate::draft::recent::MAX_MATCH;
@@ -33,32 +33,33 @@ impl Default for Prediction {
 
 impl Prediction {
     /// Predicts the token after `context`, which ends with `n_drafted` tokens that the request's text
-    /// does not have. `observe` sees each hypothesis's features.
+    /// does not have.
     pub fn make<'a>(
         &mut self,
         (sources, model): (Sources<'a>, &Model),
         (context, n_drafted): (&[TokenId], usize),
         state: CopyState,
-        observe: &mut dyn FnMut(TokenId, &[f32]),
     ) -> Findings<'a> {
         let findings = Findings::gather(sources, context, &state);
-        let mut nominees = [Nominee::default(); MAX_HYPOTHESES];
-        self.n_hypotheses = nominate(sources, &findings, &mut nominees);
+        let mut candidates = Candidates::default();
+        candidates.fill(&findings);
         let scene = Scene {
             sources,
             findings: &findings,
+            candidates: &candidates,
             context,
             state: &state,
             n_own: sources.own.tokens().len() + n_drafted,
-            best_score: nominees[0].score,
         };
-        let hypotheses = &mut self.hypotheses[..self.n_hypotheses];
-        let mut features: Features = [[0.0; 4]; N_FOURS];
-        for (hypothesis, nominee) in hypotheses.iter_mut().zip(&nominees) {
-            scene.describe(nominee, &mut features);
-            observe(nominee.token, features.as_flattened());
-            *hypothesis = Hypothesis::new(nominee.token, &features, scene.keys(nominee));
+        let mut best_lane = None;
+        self.n_hypotheses = 0;
+        for (hypothesis, lane) in self.hypotheses.iter_mut().zip(candidates.best()) {
+            (hypothesis.token, hypothesis.keys) = (candidates.tokens[lane], scene.keys(lane));
+            model.prefetch(hypothesis);
+            scene.describe(lane, *best_lane.get_or_insert(lane), hypothesis.clear_features());
+            self.n_hypotheses += 1;
         }
+        let hypotheses = &mut self.hypotheses[..self.n_hypotheses];
         model.score(hypotheses);
 
         let [own, recent] = &findings.texts;
@@ -70,6 +71,11 @@ impl Prediction {
             ..state
         };
         findings
+    }
+
+    /// Each token, and its features.
+    pub fn hypotheses(&self) -> impl Iterator<Item = (TokenId, &[f32])> {
+        (self.hypotheses[..self.n_hypotheses].iter()).map(|one| (one.token, one.features()))
     }
 
     /// The likeliest token, and its chance.

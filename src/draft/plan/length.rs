@@ -6,7 +6,7 @@
 
 /// An accepted token is worth less than one: left to the next step, it would have cost no row, and
 /// the rest of its draft could often have followed it.
-const TOKEN_WORTH: f64 = 0.8;
+const TOKEN_WORTH: f64 = 0.83;
 
 /// The recent speed-up, from what each step was expected to yield and to cost.
 #[derive(Clone, Copy, Debug)]
@@ -49,9 +49,9 @@ mod tests {
     #[test]
     fn the_faster_a_reply_goes_the_surer_a_token_has_to_be() {
         let mut throughput = Throughput::default();
-        assert_eq!(throughput.break_even(0.8), 1.0);
+        assert_eq!(throughput.break_even(0.83), 1.0);
         // Three tokens in the time of one and a half.
         (0..2000).for_each(|_| throughput.add_step(&[1.0, 1.0], 1.5));
-        assert!((throughput.break_even(0.08) - 0.2).abs() < 1e-6);
+        assert!((throughput.break_even(0.083) - 0.2).abs() < 1e-6);
     }
 }

@@ -11,7 +11,7 @@ use crate::{Result, TokenId, Vocab};
 pub const MIN_SAVED_BYTES: usize = 4096;
 
 /// The directory has an entry for about this many bytes of records: a cache line or two.
-const BYTES_PER_BUCKET: usize = 128;
+const BYTES_PER_BUCKET: usize = 64;
 
 pub struct Tally<'a> {
     earlier: Option<Counts<'a>>,

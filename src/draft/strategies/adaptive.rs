@@ -95,12 +95,15 @@ impl Adaptive {
         &self.chances
     }
 
-    /// Shows each hypothesis for the next token, and its features.
-    pub fn observe(&mut self, index: &Index, observe: &mut dyn FnMut(TokenId, &[f32])) {
-        self.owner.consult(index, |judge| {
-            self.predictions[0].make(judge, (index.tokens(), 0), self.state, observe);
-        });
-        self.ahead = 0..1;
+    /// The prediction for the next token of output, which the last draft may have made.
+    pub fn next_prediction(&mut self, index: &Index) -> &Prediction {
+        if self.ahead.is_empty() {
+            self.owner.consult(index, |judge| {
+                self.predictions[0].make(judge, (index.tokens(), 0), self.state);
+            });
+            self.ahead = 0..1;
+        }
+        &self.predictions[self.ahead.start]
     }
 
     /// Drafts while the chance that all so far is accepted stays above `least_chance`.
@@ -120,7 +123,7 @@ impl Adaptive {
         self.owner.consult(index, |judge| {
             for prediction in &mut self.predictions {
                 let context = (&self.window[..], draft.len());
-                let findings = prediction.make(judge, context, state, &mut |_, _| ());
+                let findings = prediction.make(judge, context, state);
                 let Some(best @ (token, _)) = prediction.best() else {
                     break;
                 };
@@ -143,9 +146,7 @@ impl Adaptive {
 
     /// Takes the next token of output, before the index does.
     pub fn learn(&mut self, index: &Index, token: TokenId) {
-        if self.ahead.is_empty() {
-            self.observe(index, &mut |_, _| ());
-        }
+        self.next_prediction(index);
         let prediction = &self.predictions[self.ahead.start];
         self.ahead.start += 1;
         match &mut self.owner {
