@@ -1,11 +1,12 @@
 //! The default drafter's time for a step, with its tokens' indexing and learning, as the context
-//! grows. The peer is the scan for the longest suffix that servers have.
+//! grows. The peer is the scan for the longest suffix that servers have. Then the shared memory's
+//! size and its longest pause.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use logitkit::{DraftParams, Drafter, TokenId};
-use logitkit_benches::{Session, peers::scan_for_suffix};
+use logitkit::{DraftMemory, DraftParams, Drafter, TokenId};
+use logitkit_benches::{Session, peers::scan_for_suffix, time};
 use logitkit_test_support::trace::Totals;
 use rand::prelude::*;
 
@@ -84,6 +85,28 @@ impl Case {
     }
 }
 
+/// The bytes for each token held, and the longest time to add a reply, until it has turned over a quarter.
+fn fill_memory(max_bytes: usize) -> (f64, Duration) {
+    const REPLY_LEN: usize = 1000;
+    let text = mixed_text(max_bytes / 20);
+    let replies = text.chunks(REPLY_LEN);
+    let (mut times, mut n_tokens) = (vec![Duration::MAX; replies.len()], usize::MAX);
+    // Each call counts at its best of three runs, which leaves the machine's own stalls out.
+    for _ in 0..3 {
+        let memory = DraftMemory::new(max_bytes).unwrap();
+        for (least, reply) in times.iter_mut().zip(replies.clone()) {
+            *least = time(|| memory.add(reply).unwrap()).min(*least);
+        }
+        let stats = memory.stats().unwrap();
+        assert!(stats.n_evicted > 0);
+        n_tokens = n_tokens.min(stats.n_tokens);
+    }
+    (
+        max_bytes as f64 / n_tokens as f64,
+        times.into_iter().max().unwrap(),
+    )
+}
+
 fn main() {
     let mut session = Session::from_args();
     let texts: [(_, fn(usize) -> _); 2] = [("mixed", mixed_text), ("same", |len| vec![7; len])];
@@ -101,6 +124,14 @@ fn main() {
             &format!("step_{name}_1m_vs_10k"),
             || ours(&long),
             || ours(&short),
+        );
+    }
+    for n_mib in [1, 32, 256] {
+        let (n_bytes, longest) = fill_memory(n_mib << 20);
+        let micros = longest.as_secs_f64() * 1e6;
+        session.note(
+            &format!("memory_{n_mib}_mib"),
+            format_args!("{n_bytes:.1} {micros:.0}"),
         );
     }
     session.finish();

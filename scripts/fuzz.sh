@@ -2,7 +2,7 @@
 # The fuzzers of fuzz/. It uses the variables and functions of setup.sh.
 # shellcheck disable=SC2154
 
-# build_fuzzer abi|json sets $fuzzer.
+# build_fuzzer abi|json|saved sets $fuzzer.
 build_fuzzer() {
     need_cargo
     # libFuzzer is C++, and the sanitizer's reports need llvm-symbolizer.
@@ -24,7 +24,7 @@ build_fuzzer() {
     fuzzer=target/fuzz/$host/debug/$1
 }
 
-# fuzz_library abi|json SECONDS
+# fuzz_library abi|json|saved SECONDS
 fuzz_library() {
     local fuzzer corpus=$cache/fuzz-corpus/$1 faults=$build/fuzz-faults
     build_fuzzer "$1"
@@ -36,12 +36,12 @@ fuzz_library() {
         fail "the fuzzer found a fault. To see it again, run $fuzzer on its file in $faults"
 }
 
-# fuzz abi|json|requests [SECONDS]
+# fuzz abi|json|saved|requests [SECONDS]
 fuzz() {
     local seconds=${2-600}
     [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail "'$seconds' is not a number of seconds"
     case $1 in
-    abi | json) fuzz_library "$1" "$seconds" ;;
+    abi | json | saved) fuzz_library "$1" "$seconds" ;;
     requests) fuzz_requests "$seconds" ;;
     *) fail "there is no fuzzer named '$1'" ;;
     esac

@@ -7,7 +7,9 @@ mod abi;
 mod allocator;
 mod host;
 mod json;
+mod saved;
 
 pub use abi::run as abi;
 pub use call::functions_reached;
 pub use json::run as json;
+pub use saved::run as saved;

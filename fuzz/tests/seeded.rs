@@ -36,3 +36,8 @@ fn call_sequences_find_no_fault_and_every_function_succeeds_in_some() {
 fn json_matches_its_buffer() {
     feed(logitkit_fuzz::json, 300);
 }
+
+#[test]
+fn forged_memories_do_no_harm() {
+    feed(logitkit_fuzz::saved, 1000);
+}

@@ -18,8 +18,8 @@ pub const MIN_MEMORY_BYTES: usize = 1 << 20;
 
 const DEFAULT_SAVED_BYTES: usize = 24_000_000;
 
-/// The tokens that are indexed under the lock at once, in well under a millisecond.
-const N_AT_ONCE: usize = 2048;
+/// The tokens that are indexed under the lock at once, in about half a millisecond at most.
+const N_AT_ONCE: usize = 1024;
 
 /// What is left of a longer reply is indexed at this many tokens for each later token of output.
 const N_CAUGHT_UP: usize = 16;
@@ -83,6 +83,7 @@ impl DraftMemory {
         vocab: Option<&Vocab>,
         max_bytes: usize,
     ) -> Result<Self> {
+        check_budget(max_bytes)?;
         let saved = Saved::open(try_box(bytes)?, vocab)?;
         Self::on(Some(try_arc(saved)?), max_bytes)
     }
@@ -93,10 +94,7 @@ impl DraftMemory {
     }
 
     fn on(saved: Option<Arc<Saved>>, max_bytes: usize) -> Result<Self> {
-        ensure!(
-            max_bytes >= MIN_MEMORY_BYTES,
-            "max_bytes is {max_bytes}; it must be at least {MIN_MEMORY_BYTES}"
-        );
+        check_budget(max_bytes)?;
         let model = Model::for_many_requests(max_bytes)?;
         Ok(Self(try_arc(Shared {
             recent: RwLock::new(Recent::new(max_bytes - model.n_bytes())),
@@ -145,7 +143,7 @@ impl DraftMemory {
     /// are left out as far as `max_bytes` asks: by default 24,000,000, or the size of what was
     /// opened if that is more.
     ///
-    /// It takes about a second for 4 million tokens, and other threads draft and add meanwhile.
+    /// It takes a second or so for 4 million tokens, and other threads draft and add meanwhile.
     pub fn save(&self, vocab: Option<&Vocab>, max_bytes: Option<usize>) -> Result<Vec<u8>> {
         let n_opened = self.counts().map_or(0, |counts| counts.n_bytes());
         let max_bytes = max_bytes.unwrap_or(DEFAULT_SAVED_BYTES.max(n_opened));
@@ -213,6 +211,14 @@ impl DraftMemory {
     pub(super) fn model_mut(&self) -> RwLockWriteGuard<'_, Model> {
         self.0.model.write().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn check_budget(max_bytes: usize) -> Result<()> {
+    ensure!(
+        max_bytes >= MIN_MEMORY_BYTES,
+        "max_bytes is {max_bytes}; it must be at least {MIN_MEMORY_BYTES}"
+    );
+    Ok(())
 }
 
 fn poisoned<T>(_: PoisonError<T>) -> Error {

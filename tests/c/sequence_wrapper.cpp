@@ -30,6 +30,17 @@ TEST_CASE("drafters") {
     lgk::DraftMemory memory(LGK_MIN_MEMORY_BYTES);
     memory.add({1, 2, 3});
     REQUIRE(memory.stats().n_tokens == 4);
+    const lgk::Vocab vocab({"a", "b", "c", "d"}), other({"a", "b", "c", "e"});
+    const auto saved = std::make_shared<std::string>(memory.save(vocab));
+    REQUIRE_ERROR(lgk::DraftMemory(*saved, saved, other, LGK_MIN_MEMORY_BYTES),
+                  LGK_INVALID_ARGUMENT, "another vocabulary");
+    REQUIRE(saved.use_count() == 1);
+    memory =
+        lgk::DraftMemory(*saved, saved, vocab, LGK_MIN_MEMORY_BYTES).fork(LGK_MIN_MEMORY_BYTES);
+    REQUIRE(memory.stats().n_saved_tokens == 3);
+    REQUIRE(saved.use_count() == 2);
+    memory = lgk::DraftMemory(LGK_MIN_MEMORY_BYTES);
+    REQUIRE(saved.use_count() == 1);
     lgk::CostCurve curve;
     curve.report(1, std::chrono::milliseconds(8));
     curve.report(2, std::chrono::milliseconds(20));

@@ -7,6 +7,7 @@ mod accuracy;
 mod bad_rows;
 mod identity;
 mod sampling;
+mod saved;
 mod trie;
 mod usual;
 

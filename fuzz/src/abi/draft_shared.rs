@@ -1,5 +1,8 @@
 //! What drafters share: memories and cost curves.
 
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
 use logitkit::ffi::*;
 
 use super::World;
@@ -17,6 +20,55 @@ impl Memory {
         let handle =
             Owned::new(|memory| call!(lgk_draft_memory_new(max_bytes, host.spoil(memory))))?;
         Some(Self { handle, max_bytes })
+    }
+
+    /// A fork, or one that is opened on what this one saves.
+    fn offspring(&self, vocab: *const lgk_vocab, host: &mut Host) -> Option<Self> {
+        unsafe extern "C" fn keep(saved: *mut c_void, bytes: *const c_void, len: usize) -> i32 {
+            crate::allocator::relent();
+            // SAFETY: it is the vector below.
+            unsafe { *saved.cast() = crate::call::lent::<u8>(bytes.cast(), len) };
+            LGK_OK
+        }
+        unsafe extern "C" fn release(saved: *mut c_void) {
+            // SAFETY: it is the box below, which is the library's to release once.
+            drop(unsafe { Box::<Vec<u8>>::from_raw(saved.cast()) });
+        }
+        let (max_bytes, from) = (self.max_bytes, host.spoil(self.handle.0));
+        if host.one_in(2) {
+            let fork = |made| call!(lgk_draft_memory_fork(from, max_bytes, host.spoil(made)));
+            return Owned::new(fork).map(|handle| Self { handle, max_bytes });
+        }
+        let saved = Box::into_raw(Box::<Vec<u8>>::default());
+        let (limit, write) = (
+            host.size(2) % 5000 * 4096,
+            (!host.rarely()).then_some(keep as _),
+        );
+        call!(lgk_draft_memory_save(
+            from,
+            vocab,
+            limit,
+            write,
+            saved.cast()
+        ));
+        // SAFETY: nothing else has it yet.
+        let bytes = unsafe { &**saved };
+        let handle = Owned::new(|made| {
+            call!(lgk_draft_memory_open(
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                Some(release as _),
+                saved.cast(),
+                vocab,
+                max_bytes,
+                host.spoil(made)
+            ))
+        });
+        if handle.is_none() {
+            // SAFETY: after a failure it is still the host's.
+            unsafe { release(saved.cast()) };
+        }
+        handle.map(|handle| Self { handle, max_bytes })
     }
 
     /// Evicted tokens too.
@@ -45,6 +97,12 @@ pub fn act(world: &mut World, host: &mut Host) -> Option<()> {
 fn memory(world: &mut World, host: &mut Host) -> Option<()> {
     if world.memories.wants_more(host) {
         world.memories.add(Memory::new(host));
+    }
+    if host.one_in(6) {
+        let vocab = world.vocabs.choose(host).filter(|_| host.one_in(2));
+        let vocab = vocab.map_or(null_mut(), |vocab| vocab.handle.0);
+        let offspring = world.memories.choose(host)?.offspring(vocab, host);
+        world.memories.add(offspring);
     }
     let (n_vocab, memory) = (world.n_vocab(), world.memories.choose(host)?);
     let (mut expected, handle) = (memory.n_tokens(), host.spoil(memory.handle.0));

@@ -255,7 +255,11 @@ impl Evidence {
     /// The latest place where `token` followed the longest suffix that it has followed.
     #[inline]
     pub(super) fn place_of(&self, token: TokenId) -> Option<usize> {
-        let mut found = if self.passage.next == token { self.passage.place } else { 0 };
+        let mut found = if self.passage.next == token {
+            self.passage.place
+        } else {
+            0
+        };
         for level in self.levels() {
             let is_at = |age: usize| u32::from(self.successors[level][age] == token) << age;
             let ages = (0..N_SEEN).fold(0, |ages, age| ages | is_at(age));

@@ -82,7 +82,8 @@ impl Scene<'_> {
     fn text(&self, i: usize, end: usize, lane: usize, fours: &mut [Four]) -> Option<usize> {
         let (text, token) = (&self.findings.texts[i], self.candidates.tokens[lane]);
         let (is_matched, is_followed) = (text.match_next == token, text.passage.next == token);
-        let [len, strength] = [text.match_len, text.passage.strength].map(|n| 0.5 * ln_1p(n as u8 as f32));
+        let [len, strength] =
+            [text.match_len, text.passage.strength].map(|n| 0.5 * ln_1p(n as u8 as f32));
         let place = text.place_of(token);
         fours[0] = [
             0.25 * log_odds(self.candidates.estimates[i][lane]) + 1.5,
@@ -97,8 +98,12 @@ impl Scene<'_> {
             excess(self.state.hit_rates[i]),
         ];
         for level in text.levels() {
-            let (count, total) = (self.candidates.counts[i][level][lane], text.totals[level].into());
-            fours[2 + level] = by_count(count, total, 0.5, flag(text.successors[level][0] == token));
+            let (count, total) = (
+                self.candidates.counts[i][level][lane],
+                text.totals[level].into(),
+            );
+            fours[2 + level] =
+                by_count(count, total, 0.5, flag(text.successors[level][0] == token));
         }
         place
     }
@@ -111,7 +116,11 @@ impl Scene<'_> {
             excess(self.state.hit_rates[N_TEXTS]),
             1.0,
         ];
-        let orders = self.findings.saved.iter().zip(&self.candidates.saved_counts);
+        let orders = self
+            .findings
+            .saved
+            .iter()
+            .zip(&self.candidates.saved_counts);
         for (four, (successors, counts)) in fours[1..].iter_mut().zip(orders) {
             if let Some((_, most)) = successors.iter().next() {
                 let total = successors.total as f32;
@@ -125,8 +134,12 @@ impl Scene<'_> {
     pub(super) fn keys(&self, lane: usize) -> [u32; N_KEYS] {
         let (texts, token) = (&self.findings.texts, self.candidates.tokens[lane]);
         let back = |n: usize| *self.context.iter().rev().nth(n).unwrap_or(&0);
-        let [own, recent] = (self.candidates.counts.each_ref())
-            .map(|counts| counts[..3].iter().map(|lanes| i32::from(lanes[lane] > 0.0)).sum::<i32>());
+        let [own, recent] = (self.candidates.counts.each_ref()).map(|counts| {
+            counts[..3]
+                .iter()
+                .map(|lanes| i32::from(lanes[lane] > 0.0))
+                .sum::<i32>()
+        });
         let is_matched = |i: usize| i32::from(texts[i].match_next == token);
         let is_own_longer = i32::from(texts[0].match_len > texts[1].match_len);
         let followed = |i: usize| {
@@ -159,7 +172,12 @@ impl Scene<'_> {
 #[inline]
 fn by_count(count: f32, total: f32, scale: f32, other: f32) -> Four {
     let rest = (total - count).max(0.0);
-    [count / (total + 1.0), scale * ln_1p(count), scale * ln_1p(rest), other]
+    [
+        count / (total + 1.0),
+        scale * ln_1p(count),
+        scale * ln_1p(rest),
+        other,
+    ]
 }
 
 #[inline]

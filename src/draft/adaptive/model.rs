@@ -135,7 +135,10 @@ impl Model {
             let units = rectified_sums(hypothesis.features().as_chunks().0, &HIDDEN.0);
             hypothesis.inputs[..N_UNITS].copy_from_slice(&units);
             let mut sums = hypothesis.keys.map(|key| self.keyed[self.slot(key)].value);
-            for (weights, inputs) in weights.iter().zip(hypothesis.inputs.as_chunks::<N_KEYS>().0) {
+            for (weights, inputs) in weights
+                .iter()
+                .zip(hypothesis.inputs.as_chunks::<N_KEYS>().0)
+            {
                 sums = std::array::from_fn(|i| sums[i] + weights[i] * inputs[i]);
             }
             hypothesis.chance = sums.iter().sum::<f32>().min(30.0).exp();

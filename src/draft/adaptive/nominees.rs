@@ -5,9 +5,9 @@
 use std::array::from_fn;
 
 use super::findings::{Findings, N_TEXTS};
+use crate::TokenId;
 use crate::draft::recent::{MAX_MATCH, N_LEVELS};
 use crate::draft::saved::MAX_ORDER;
-use crate::TokenId;
 
 /// Others would hardly ever be drafted.
 pub(super) const MAX_HYPOTHESES: usize = 4;
@@ -66,15 +66,27 @@ impl Candidates {
                     counts = from_fn(|lane| counts[lane] + i32::from(tokens[lane] == next));
                 }
                 self.counts[i][level] = counts.map(|count| count as f32);
-                let (total, prior) = (text.totals[level].into(), if level == 0 { 3.0 } else { 2.0 });
+                let (total, prior) = (
+                    text.totals[level].into(),
+                    if level == 0 { 3.0 } else { 2.0 },
+                );
                 refine(&mut self.estimates[i], &self.counts[i][level], total, prior);
             }
-            add(scores, text.passage.next, text.passage.strength as f32 / MAX_MATCH as f32);
+            add(
+                scores,
+                text.passage.next,
+                text.passage.strength as f32 / MAX_MATCH as f32,
+            );
         }
         for (successors, counts) in findings.saved.iter().zip(&mut self.saved_counts) {
             if successors.total > 0 {
-                successors.iter().for_each(|(token, count)| add(counts, token, count));
-                let (total, prior) = (successors.total as f32, 1.5 * successors.iter().len() as f32);
+                successors
+                    .iter()
+                    .for_each(|(token, count)| add(counts, token, count));
+                let (total, prior) = (
+                    successors.total as f32,
+                    1.5 * successors.iter().len() as f32,
+                );
                 refine(&mut self.estimates[N_TEXTS], counts, total, prior);
             }
         }
@@ -105,7 +117,9 @@ impl Candidates {
 fn nominate(findings: &Findings) -> Lanes<TokenId> {
     let (mut tokens, mut len) = ([EMPTY; N_LANES], 0);
     let mut offer = |token: TokenId| {
-        let is_new = tokens.iter().fold(token >= 0, |is_new, &other| is_new & (other != token));
+        let is_new = tokens
+            .iter()
+            .fold(token >= 0, |is_new, &other| is_new & (other != token));
         // With no store to a single lane, which would stall the next comparison.
         let lane = if is_new { len } else { -1 };
         tokens = from_fn(|i| if i as i32 == lane { token } else { tokens[i] });
@@ -116,11 +130,24 @@ fn nominate(findings: &Findings) -> Lanes<TokenId> {
         offer(text.passage.next);
     }
     for level in (0..N_LEVELS).rev() {
-        for text in findings.texts.iter().filter(|text| text.levels().contains(&level)) {
+        for text in findings
+            .texts
+            .iter()
+            .filter(|text| text.levels().contains(&level))
+        {
             text.nominate(level, &mut offer);
         }
-        for (token, _) in findings.saved.get(level).iter().flat_map(|all| all.iter().take(N_MOST_FREQUENT)) {
-            offer(if token < findings.n_saved_ids { token } else { EMPTY });
+        for (token, _) in findings
+            .saved
+            .get(level)
+            .iter()
+            .flat_map(|all| all.iter().take(N_MOST_FREQUENT))
+        {
+            offer(if token < findings.n_saved_ids {
+                token
+            } else {
+                EMPTY
+            });
         }
     }
     tokens

@@ -56,7 +56,11 @@ impl Prediction {
         for (hypothesis, lane) in self.hypotheses.iter_mut().zip(candidates.best()) {
             (hypothesis.token, hypothesis.keys) = (candidates.tokens[lane], scene.keys(lane));
             model.prefetch(hypothesis);
-            scene.describe(lane, *best_lane.get_or_insert(lane), hypothesis.clear_features());
+            scene.describe(
+                lane,
+                *best_lane.get_or_insert(lane),
+                hypothesis.clear_features(),
+            );
             self.n_hypotheses += 1;
         }
         let hypotheses = &mut self.hypotheses[..self.n_hypotheses];

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use twox_hash::XxHash64;
 
-use crate::error::{ensure, failure};
+use crate::error::{check_limit, ensure, failure};
 use crate::{MAX_VOCAB, Result, TokenId, TokenKind, Vocab};
 
 /// The most bytes of a saved [`DraftMemory`](crate::DraftMemory).
@@ -38,6 +38,7 @@ impl Header {
     }
 
     pub(super) fn read(bytes: &[u8]) -> Result<Self> {
+        check_limit("a saved memory's size", bytes.len(), MAX_SAVED_BYTES)?;
         let (len, start) = (bytes.len(), &bytes[..bytes.len().min(MAGIC.len())]);
         ensure!(
             MAGIC.starts_with(start),
@@ -79,7 +80,6 @@ impl Header {
         };
         ensure!(
             version > 0
-                && bytes.len() <= MAX_SAVED_BYTES
                 && header.n_ids as usize <= MAX_VOCAB
                 && DIRECTORY_BITS.contains(&header.directory_bits)
                 && header.records_start() <= bytes.len(),

@@ -7,6 +7,9 @@ mod counts;
 
 mod writer;
 
+#[cfg(test)]
+mod tests;
+
 pub(super) use counts::{Counts, Saved};
 pub use header::MAX_SAVED_BYTES;
 pub(super) use record::{MAX_ORDER, Successors};

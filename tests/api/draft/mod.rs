@@ -6,6 +6,7 @@ mod budget;
 mod context;
 mod cost;
 mod reference;
+mod saved;
 mod sharing;
 mod strategies;
 

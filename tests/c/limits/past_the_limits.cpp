@@ -260,6 +260,8 @@ TEST_CASE("contexts and drafts") {
     SEQUENCE_LIMIT(lgk_sequence_add_prompt(sequence, forbidden, n));
     LIMIT(LGK_MAX_SEQUENCE, lgk_drafter_add_reference(drafter, forbidden, n));
     LIMIT(LGK_MAX_SEQUENCE, lgk_sequence_add_reference(sequence, forbidden, n));
+    LIMIT(LGK_MAX_SAVED_BYTES, lgk_draft_memory_open(forbidden, n, nullptr, nullptr, nullptr,
+                                                     LGK_MIN_MEMORY_BYTES, made));
     LIMIT(LGK_MAX_SEQUENCE, lgk_draft_memory_add(h.memory.get(), forbidden, n));
 
     LIMIT(LGK_MAX_DRAFT, lgk_drafter_set_draft(drafter, forbidden, n));

@@ -150,12 +150,12 @@ TEST_CASE("memory and costs") {
     std::generate(reply.begin(), reply.end(),
                   [random = std::minstd_rand()]() mutable { return random() % n_vocab; });
     together(n_threads, [&](size_t) {
-        for (size_t round = 0; round < 10; round++)
+        for (size_t round = 0; round < 20; round++)
             counted.add(reply);
     });
     const lgk_draft_memory_stats stats = counted.stats();
     REQUIRE(stats.n_evicted > 0);
-    REQUIRE(stats.n_tokens + stats.n_evicted == 400 * 10 * n_threads);
+    REQUIRE(stats.n_tokens + stats.n_evicted == 400 * 20 * n_threads);
 }
 
 // Each thread uses one handle and frees it, while others free what it was made from.
