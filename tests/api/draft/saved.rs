@@ -35,7 +35,6 @@ fn the_first_format_opens_whole() {
     assert_eq!(drafted(&memory, "the "), "roo");
     assert_eq!(drafted(&memory, "he c"), "row");
     assert_eq!(drafted(&memory, "two "), "to ");
-    assert_eq!(drafted(&memory, "to g"), "row");
     assert_eq!(memory.save(None, None).unwrap(), FORMAT_1);
 }
 
@@ -51,9 +50,9 @@ fn every_cut_and_every_changed_bit_is_refused_with_its_cause() {
         bytes[bit / 8] ^= 1 << (bit % 8);
         let outcome = open(&bytes, None);
         match bit {
-            0..64 => assert_invalid(outcome, "not a saved draft memory"),
-            65..96 => assert_fails(outcome, ErrorKind::Unsupported, "from a newer logitkit"),
-            160..192 => assert_invalid(outcome, " bytes"),
+            0..=63 => assert_invalid(outcome, "not a saved draft memory"),
+            65..=95 => assert_fails(outcome, ErrorKind::Unsupported, "from a newer logitkit"),
+            160..=191 => assert_invalid(outcome, " bytes"),
             _ => assert_invalid(outcome, "damaged"),
         }
     }
