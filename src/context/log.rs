@@ -51,9 +51,15 @@ impl<T: Copy + Default> Log<T> {
         self.len
     }
 
+    /// Asks for what `prefetch_end` reads.
+    #[inline(always)]
+    pub(crate) fn prefetch_page(&self) {
+        prefetch_all(self.pages.as_ptr().wrapping_add(self.len / PAGE));
+    }
+
     /// Asks for the place of the last item, which the next one follows.
     #[inline(always)]
-    pub(crate) fn prefetch(&self) {
+    pub(crate) fn prefetch_end(&self) {
         if let Some(page) = self.pages.get(self.len / PAGE) {
             prefetch_all(page.as_ptr_range().end.wrapping_sub(1).cast::<[T; 2]>());
         }

@@ -143,6 +143,7 @@ impl Edits {
     /// Fills the overlay for a row. `stages` are those of penalties and DRY that come before any
     /// other. With `may_use_table`, penalties may be left to a table, which it then gives.
     #[allow(clippy::too_many_arguments, reason = "they are the step's parts")]
+    #[inline(always)]
     pub(crate) fn find(
         &self,
         settings: &Settings,

@@ -4,6 +4,7 @@
 use super::mask::{block_bits, has_bit};
 use super::penalties::PenaltyTable;
 use crate::memory::TryGrow;
+use crate::os::hot;
 use crate::probs::source::{Dense, Source, blocks_of_group, set_bits};
 use crate::simd::{self, BLOCK, Block, Group, LANES, MASKED};
 use crate::{Result, TokenId};
@@ -19,18 +20,21 @@ pub(crate) struct Overlay {
 }
 
 impl Overlay {
-    pub(crate) fn reset(&mut self, n_vocab: usize) -> Result<()> {
-        self.edited_blocks
-            .drain(..)
-            .for_each(|block| self.edited[block] = 0);
-        if self.logits.len() < n_vocab {
-            let n_blocks = n_vocab.div_ceil(BLOCK).next_multiple_of(LANES);
-            self.edited_blocks.try_reserve(n_blocks)?;
-            self.edited.try_resize(n_blocks, 0)?;
-            self.logits.try_resize(n_vocab, 0.0)?;
+    hot!(
+        "chain",
+        pub(crate) fn reset(&mut self, n_vocab: usize) -> Result<()> {
+            self.edited_blocks
+                .drain(..)
+                .for_each(|block| self.edited[block] = 0);
+            if self.logits.len() < n_vocab {
+                let n_blocks = n_vocab.div_ceil(BLOCK).next_multiple_of(LANES);
+                self.edited_blocks.try_reserve(n_blocks)?;
+                self.edited.try_resize(n_blocks, 0)?;
+                self.logits.try_resize(n_vocab, 0.0)?;
+            }
+            Ok(())
         }
-        Ok(())
-    }
+    );
 
     /// `change` must leave NaN and +inf as they are, for the pass to find.
     #[inline]

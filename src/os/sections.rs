@@ -14,13 +14,15 @@
 /// | `best`, `mass` | selection, and what completes the sum | during the pass |
 /// | `reply` | the draw, and pushing its token | during the pass |
 /// | `record` | recording a position | after the pass |
+/// | `chain`, `grammar` | the whole chain, and asking a constraint | as they start |
+#[rustfmt::skip] // It would indent the attribute further each time.
 macro_rules! hot {
     ($section:expr, $function:item) => {
         #[allow(unsafe_code, reason = "the section holds only functions")]
         #[cfg_attr(
-                                            all(target_os = "linux", target_arch = "x86_64"),
-                                            unsafe(link_section = concat!("logitkit_", $section))
-                                        )]
+            all(target_os = "linux", target_arch = "x86_64"),
+            unsafe(link_section = concat!("logitkit_", $section))
+        )]
         #[inline(never)]
         $function
     };

@@ -43,6 +43,7 @@ impl Unpacked {
     }
 
     /// The candidates as a row of `n_vocab` logits. Absent tokens are masked.
+    #[inline(never)]
     pub(crate) fn spread(&mut self, candidates: &[Candidate], n_vocab: usize) -> Result<&[f32]> {
         check_vocab_size(candidates.len())?;
         if self.load_in_id_order(candidates)? {

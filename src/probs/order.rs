@@ -1,9 +1,12 @@
 //! The order of tokens, higher logit first and then lower index: the best k, and one token's rank.
 
+use fearless_simd::Simd;
+
 use super::source::{Blocks, Source, reaching, set_bits};
 use crate::Result;
 use crate::memory::TryGrow;
 use crate::os::hot;
+use crate::simd::level::dispatch;
 use crate::simd::{self, BLOCK, LANES, Lanes, MASKED};
 
 /// A logit and its index in one integer. Better tokens have smaller keys.
@@ -37,12 +40,12 @@ fn descending(bits: u32) -> u32 {
 /// The best of so few tokens are found on the stack, and put in order by counting.
 pub(crate) const FEW: usize = 64;
 /// The keys that `few_best` needs.
-pub(crate) const FEW_ROOM: usize = full_at(FEW) + BLOCK;
+pub(crate) const FEW_ROOM: usize = most_gathered(FEW) + 1;
 
 /// How many keys are gathered before they are trimmed to `k`. Waiting until they have doubled keeps
 /// the work linear in any order.
-const fn full_at(k: usize) -> usize {
-    k + if k > BLOCK { k } else { BLOCK }
+const fn most_gathered(k: usize) -> usize {
+    BLOCK + if k > FEW { 2 * k } else { FEW }
 }
 
 /// Finds the best tokens of a row from its block maxima.
@@ -62,6 +65,12 @@ impl Selector {
         let n_more = (source.len() + 1).saturating_sub(self.keys.len());
         self.keys.try_reserve(n_more)?;
         self.columns.try_reset(source.n_groups())
+    }
+
+    /// Asks for the lines that a few tokens will take.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        simd::prefetch_all(self.keys.as_ptr().cast::<[Key; FEW]>());
     }
 
     /// The best `k` unmasked tokens, best first.
@@ -105,7 +114,7 @@ impl Selector {
             if k == 0 {
                 return Ok(&[]);
             }
-            let n_keys = (full_at(k) + BLOCK).min(len + 1).max(self.keys.len());
+            let n_keys = (most_gathered(k).min(len) + 1).max(self.keys.len());
             self.keys.try_resize(n_keys, Key::default())?;
             let threshold = self.threshold(maxima, k)?;
             let n_best = select(row, maxima, threshold, k, sorts, &mut self.keys);
@@ -173,40 +182,18 @@ hot!(
 
 hot!(
     "best",
-    /// Moves the best `k` tokens, which all reach `threshold`, to the start of `keys`, and counts them.
-    /// There is room for a block more than `full_at(k)`, or for one more than the row.
+    /// Moves the best `k` tokens, which all reach `threshold`, to the start of `keys`, and counts
+    /// them. There is room for one more than `most_gathered(k)`, or than the row.
     fn select(
         row: &mut Blocks,
         maxima: &[Lanes],
-        mut threshold: f32,
+        threshold: f32,
         k: usize,
         sorts: bool,
         keys: &mut [Key],
     ) -> usize {
-        let (mut n_keys, mut is_by_index) = (0, true);
-        for (chunk, of_chunk) in maxima.chunks(BLOCK / LANES).enumerate() {
-            for place in set_bits(simd::lanes_at_least(of_chunk, threshold)) {
-                if of_chunk.as_flattened()[place] < threshold {
-                    continue;
-                }
-                let (index, block) = (chunk * BLOCK + place, row.get(chunk * BLOCK + place));
-                let mut passing = simd::lanes_at_least(simd::vectors(block), threshold);
-                // Nearly every block has one or two, so these are taken in pairs without a branch.
-                while passing != 0 {
-                    for _ in 0..2 {
-                        let i = passing.trailing_zeros() as usize % BLOCK;
-                        keys[n_keys] = Key::new(block[i], index * BLOCK + i);
-                        n_keys += usize::from(passing != 0);
-                        passing &= passing.wrapping_sub(1);
-                    }
-                }
-                if n_keys >= full_at(k) {
-                    // Later tokens lose ties, so they must be strictly better.
-                    threshold = trim(&mut keys[..n_keys], k).logit().next_up();
-                    (n_keys, is_by_index) = (k, false);
-                }
-            }
-        }
+        let (n_keys, is_by_index) =
+            dispatch!("best", simd => gather(simd, row, maxima, threshold, k, keys));
         match &mut keys[..n_keys] {
             keys if k <= FEW && is_by_index => sort_by_counting(keys),
             keys => order_start(keys, k, sorts),
@@ -214,6 +201,43 @@ hot!(
         n_keys.min(k)
     }
 );
+
+/// Counts the keys that it writes, and tells whether they are in order of index.
+#[inline(always)]
+fn gather(
+    simd: impl Simd,
+    row: &mut Blocks,
+    maxima: &[Lanes],
+    mut threshold: f32,
+    k: usize,
+    keys: &mut [Key],
+) -> (usize, bool) {
+    let (mut n_keys, mut is_by_index) = (0, true);
+    for (chunk, of_chunk) in maxima.chunks(BLOCK / LANES).enumerate() {
+        for place in set_bits(simd::lanes_at_least(of_chunk, threshold)) {
+            if !is_by_index && of_chunk.as_flattened()[place] < threshold {
+                continue;
+            }
+            let (index, block) = (chunk * BLOCK + place, row.get(chunk * BLOCK + place));
+            let mut passing = simd::block_at_least(simd, simd::vectors(block), threshold);
+            if n_keys + passing.count_ones() as usize > most_gathered(k) {
+                // Later tokens lose ties, so they must be strictly better.
+                threshold = trim(&mut keys[..n_keys], k).logit().next_up();
+                (n_keys, is_by_index) = (k, false);
+            }
+            // Nearly every block has one or two, so they are taken in pairs without a branch.
+            while passing != 0 {
+                for _ in 0..2 {
+                    let i = passing.trailing_zeros() as usize % BLOCK;
+                    keys[n_keys] = Key::new(block[i], index * BLOCK + i);
+                    n_keys += usize::from(passing != 0);
+                    passing &= passing.wrapping_sub(1);
+                }
+            }
+        }
+    }
+    (n_keys, is_by_index)
+}
 
 /// Moves the best `k` keys, of which there are at least that many, to the start, and gives the last.
 #[cold]
@@ -233,10 +257,10 @@ fn order_start(mut keys: &mut [Key], k: usize, sorts: bool) {
     }
 }
 
-/// Sorts fewer than `full_at(FEW)` keys that come in order of index.
+/// Sorts up to `most_gathered(FEW)` keys that come in order of index.
 #[inline(always)]
 fn sort_by_counting(keys: &mut [Key]) {
-    const MOST: usize = full_at(FEW);
+    const MOST: usize = most_gathered(FEW);
     if keys.len() < 2 {
         return;
     }

@@ -9,7 +9,7 @@ use super::sweep::Sweep;
 use crate::error::ensure;
 use crate::memory::TryGrow;
 use crate::os::hot;
-use crate::simd::{BLOCK, LANES, MASKED};
+use crate::simd::{BLOCK, LANES, MASKED, prefetch_all};
 use crate::token::{check_vocab_size, index_of};
 use crate::{Entry, Result, TokenId, TokenLogprob};
 
@@ -62,6 +62,8 @@ impl Scanner {
                     )
                 }
             };
+            self.selector.prefetch();
+            prefetch_all(self.top.as_ptr().cast::<[TokenLogprob; order::FEW]>());
             match scale {
                 Scale::Logit => self.sweep.find_maxima(&source)?,
                 _ => self.sweep.find_masses(&source, 1.0)?,

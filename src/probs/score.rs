@@ -1,5 +1,6 @@
 //! The same questions put to each row of a batch.
 
+use super::ahead::expect_masses;
 use super::order::Key;
 use super::pool::Pool;
 use super::row::{Row, Rows};
@@ -163,6 +164,7 @@ impl Scores {
         query: &Query,
         pool: Option<&Pool>,
     ) -> Result<()> {
+        expect_masses();
         let n_rows = rows.n_rows();
         check_batch_size(n_rows)?;
         let n_chosen = chosen.map_or(n_rows, <[_]>::len);

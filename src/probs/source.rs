@@ -65,6 +65,10 @@ impl Groups<'_> {
             Self::InPlace(blocks) => &blocks[index * LANES..],
             Self::Built(source, spares) => return source.group(index, spares),
         };
+        if let Some(whole) = blocks.first_chunk::<LANES>() {
+            // Left to itself, the compiler adds vectors of offsets from a cold table.
+            return std::array::from_fn(|i| std::hint::black_box(&whole[i]));
+        }
         let mut group = [&MASKED_BLOCK; LANES];
         group.iter_mut().zip(blocks).for_each(|(to, own)| *to = own);
         group

@@ -104,6 +104,7 @@ impl Sweep {
 
     /// Brings masses at temperature 1 up to date with a source that differs in `blocks`, after
     /// `update_max` has moved the maximum from `old_max`.
+    #[inline(never)]
     pub(crate) fn update_masses(
         &mut self,
         source: &impl Source,
@@ -186,6 +187,7 @@ impl Sweep {
                 self.maxima.iter_mut().zip(&mut self.masses).enumerate()
             {
                 later.fetch_some();
+                simd::prefetch(&self.errors[index][0]);
                 let group = groups.get(index);
                 let exp = exp.get_or_insert_with(|| {
                     let first_logits = group[0][..LANES].iter().copied();

@@ -17,6 +17,7 @@ pub(super) fn next_mean(params: &SamplerParams, mean: f64, probability: f32) -> 
 }
 
 /// `before` receives each token's probability as it was.
+#[inline(never)]
 pub(super) fn transform(
     kept: &mut Kept,
     params: &SamplerParams,

@@ -6,6 +6,7 @@ use super::random::{Attempt, Purpose};
 use super::request::{Choice, Request};
 use super::{adaptive_p, filters, list, mirostat, rejection};
 use crate::edits::EditsScratch;
+use crate::os::hot;
 use crate::probs::order::Key;
 use crate::summary::Proof;
 use crate::{MAX_ORDER, Mirostat, SamplerParams, Schedule, Stage, TokenId};
@@ -90,34 +91,37 @@ impl<'a> Chain<'a> {
         (temperature > 0.0 && (reads_kept || !self.is_greedy)).then_some(temperature)
     }
 
-    /// `before` is for adaptive-p.
-    pub(super) fn choose(
-        &self,
-        kept: &mut Kept,
-        edits: &EditsScratch,
-        before: &mut Vec<(TokenId, f32)>,
-    ) -> Proof<Key> {
-        for (place, &stage) in self.stages.1.iter().enumerate() {
-            self.run(stage, place, kept, edits)?;
-        }
-        let (params, feedback) = (self.params, self.request.feedback);
-        if !self.is_greedy && params.mirostat != Mirostat::Off {
-            let n_vocab = self.request.settings.vocab.n_tokens();
-            mirostat::truncate(params.mirostat, feedback, n_vocab, kept)?;
-        } else if !self.is_greedy && params.adaptive_target >= 0.0 {
-            adaptive_p::transform(kept, params, feedback, before)?;
-        }
-        match self.request.choice {
-            Choice::Given(id) | Choice::Forced(id) => {
-                kept.max().and_then(|_| kept.key_of(id as usize))
+    hot!(
+        "chain",
+        /// `before` is for adaptive-p.
+        pub(super) fn choose(
+            &self,
+            kept: &mut Kept,
+            edits: &EditsScratch,
+            before: &mut Vec<(TokenId, f32)>,
+        ) -> Proof<Key> {
+            for (place, &stage) in self.stages.1.iter().enumerate() {
+                self.run(stage, place, kept, edits)?;
             }
-            _ if self.is_greedy => Ok(kept.best(1)?[0].key),
-            Choice::Draw => draw(kept, self.uniform(Purpose::Draw(self.round))),
-            Choice::Proposed(id, drawn_from) => {
-                rejection::verify(kept, id, drawn_from, &|purpose| self.uniform(purpose))
+            let (params, feedback) = (self.params, self.request.feedback);
+            if !self.is_greedy && params.mirostat != Mirostat::Off {
+                let n_vocab = self.request.settings.vocab.n_tokens();
+                mirostat::truncate(params.mirostat, feedback, n_vocab, kept)?;
+            } else if !self.is_greedy && params.adaptive_target >= 0.0 {
+                adaptive_p::transform(kept, params, feedback, before)?;
+            }
+            match self.request.choice {
+                Choice::Given(id) | Choice::Forced(id) => {
+                    kept.max().and_then(|_| kept.key_of(id as usize))
+                }
+                _ if self.is_greedy => Ok(kept.best(1)?[0].key),
+                Choice::Draw => draw(kept, self.uniform(Purpose::Draw(self.round))),
+                Choice::Proposed(id, drawn_from) => {
+                    rejection::verify(kept, id, drawn_from, &|purpose| self.uniform(purpose))
+                }
             }
         }
-    }
+    );
 
     /// Whether a stage keeps the best tokens, and no fewer for being given more.
     fn is_monotonic(&self, stage: Stage) -> bool {
@@ -135,6 +139,7 @@ impl<'a> Chain<'a> {
             .uniform(self.index, self.attempt, purpose)
     }
 
+    #[inline(always)]
     fn run(&self, stage: Stage, place: usize, kept: &mut Kept, edits: &EditsScratch) -> Proof<()> {
         let (params, min_keep) = (self.params, self.params.min_keep as usize);
         match stage {

@@ -8,6 +8,7 @@ use super::turn::{Turn, TurnScratch};
 use crate::constraint::{Answers, Asker};
 use crate::edits::PenaltyTable;
 use crate::memory::TryGrow;
+use crate::os::hot;
 use crate::probs::order::Key;
 use crate::probs::source::{Dense, Source};
 use crate::simd::MASKED;
@@ -27,34 +28,36 @@ impl Turn<'_, '_> {
         matches!(self.chain.request.choice, Choice::Draw) && self.chain.keeps_odds()
     }
 
-    pub(super) fn draw_constrained(
-        &mut self,
-        row: Dense,
-        asker: &mut Asker,
-        scratch: &mut TurnScratch,
-    ) -> Proof<()> {
-        let raw = &|index| row.logit(index);
-        if self.chain.request.checks_draw_first && self.check_draw(row, asker, scratch)? {
-            return Ok(());
-        }
-        if asker.answers() != Answers::Mask {
-            let mut table = self.find_edits(raw, true, scratch)?;
-            if self.can_redraw() {
-                if self.redraw(row, table, asker, scratch)? {
-                    return Ok(());
-                }
-                table = self.find_edits(raw, true, scratch)?;
-            }
-            if self.ask_best_first(row, table, asker, scratch)? {
+    hot!(
+        "grammar",
+        pub(super) fn draw_constrained(
+            &mut self,
+            row: Dense,
+            asker: &mut Asker,
+            scratch: &mut TurnScratch,
+        ) -> Proof<()> {
+            if self.chain.request.checks_draw_first && self.check_draw(row, asker, scratch)? {
                 return Ok(());
             }
+            if asker.answers() != Answers::Mask {
+                let mut table = self.edit_row(row, scratch)?;
+                if self.can_redraw() {
+                    if self.redraw(row, table, asker, scratch)? {
+                        return Ok(());
+                    }
+                    table = self.edit_row(row, scratch)?;
+                }
+                if self.ask_best_first(row, table, asker, scratch)? {
+                    return Ok(());
+                }
+            }
+            let table = self.edit_row(row, scratch)?;
+            self.draw_from_row((row, table, Some(asker.mask()?)), scratch, &mut |_| {
+                Ok(true)
+            })
+            .map(drop)
         }
-        let table = self.find_edits(raw, true, scratch)?;
-        self.draw_from_row((row, table, Some(asker.mask()?)), scratch, &mut |_| {
-            Ok(true)
-        })
-        .map(drop)
-    }
+    );
 
     /// Draws as if there were no constraint, and tells whether that token stands.
     fn check_draw(
@@ -69,7 +72,7 @@ impl Turn<'_, '_> {
             Choice::Given(token) => Some(token as usize),
             _ => return Ok(false),
         };
-        let table = self.find_edits(&|index| row.logit(index), true, scratch)?;
+        let table = self.edit_row(row, scratch)?;
         self.chain.request.choice = Choice::Draw;
         let (_, stands) = self.draw_from_row((row, table, None), scratch, &mut |key| {
             Ok(given.is_none_or(|given| given == key.index()) && asker.check(key.index())?)
@@ -108,6 +111,7 @@ impl Turn<'_, '_> {
     }
 
     /// Tells whether it came to a token. If not, the host's mask is the quicker way.
+    #[inline(always)]
     fn ask_best_first(
         &mut self,
         row: Dense,

@@ -2,6 +2,7 @@
 
 use super::kept::{Kept, Tokens};
 use super::list::{self, Item};
+use crate::os::hot;
 use crate::probs::order::Key;
 use crate::probs::sweep::Sweep;
 use crate::simd::MASKED;
@@ -24,6 +25,7 @@ pub(super) fn min_p(kept: &mut Kept, p: f64, min_keep: usize) -> Proof<()> {
     }
 }
 
+#[inline(never)]
 pub(super) fn typical(kept: &mut Kept, p: f64, min_keep: usize) -> Proof<()> {
     // Unlike top-p, it takes tokens until their mass is above p.
     let target = (p * kept.mass()?).next_up();
@@ -32,35 +34,38 @@ pub(super) fn typical(kept: &mut Kept, p: f64, min_keep: usize) -> Proof<()> {
     keep_mass(kept, target, Some(mean), min_keep)
 }
 
-/// Keeps the fewest first tokens whose mass reaches `target`. They come in order of their logit's
-/// distance from `centre`, if there is one, and then of rank.
-fn keep_mass(kept: &mut Kept, target: f64, centre: Option<f64>, min_keep: usize) -> Proof<()> {
-    let distance = |logit: f32| centre.map_or(0.0, |centre| (f64::from(logit) - centre).abs());
-    let priority = |logit: f32| (distance(logit) as f32).to_bits();
-    let mut thresholds = Thresholds::default();
-    loop {
-        let threshold = thresholds.collect_more(kept, target)?;
-        let (items, is_all) = (&mut *kept.items, threshold == MASKED);
-        let passes_centre = centre.is_none_or(|centre| f64::from(threshold) <= centre);
-        if !is_all && (!passes_centre || items.len() < min_keep || list::mass(items) < target) {
-            continue;
-        }
-        list::set_priorities(items, |key: Key| priority(key.logit()));
-        let mut reached = list::select_mass(items, target);
-        if reached.is_some_and(|n| n < min_keep) {
-            list::select(items, min_keep - 1);
-            reached = Some(min_keep);
-        }
-        let n = reached.unwrap_or(items.len());
-        // No token that was left out may come before the last one taken.
-        if is_all || items[n - 1].priority <= priority(threshold.next_down()) {
-            return match reached {
-                Some(n) => kept.cut(n),
-                None => kept.cut_within_tail(),
-            };
+hot!(
+    "chain",
+    /// Keeps the fewest first tokens whose mass reaches `target`. They come in order of their logit's
+    /// distance from `centre`, if there is one, and then of rank.
+    fn keep_mass(kept: &mut Kept, target: f64, centre: Option<f64>, min_keep: usize) -> Proof<()> {
+        let distance = |logit: f32| centre.map_or(0.0, |centre| (f64::from(logit) - centre).abs());
+        let priority = |logit: f32| (distance(logit) as f32).to_bits();
+        let mut thresholds = Thresholds::default();
+        loop {
+            let threshold = thresholds.collect_more(kept, target)?;
+            let (items, is_all) = (&mut *kept.items, threshold == MASKED);
+            let passes_centre = centre.is_none_or(|centre| f64::from(threshold) <= centre);
+            if !is_all && (!passes_centre || items.len() < min_keep || list::mass(items) < target) {
+                continue;
+            }
+            list::set_priorities(items, |key: Key| priority(key.logit()));
+            let mut reached = list::select_mass(items, target);
+            if reached.is_some_and(|n| n < min_keep) {
+                list::select(items, min_keep - 1);
+                reached = Some(min_keep);
+            }
+            let n = reached.unwrap_or(items.len());
+            // No token that was left out may come before the last one taken.
+            if is_all || items[n - 1].priority <= priority(threshold.next_down()) {
+                return match reached {
+                    Some(n) => kept.cut(n),
+                    None => kept.cut_within_tail(),
+                };
+            }
         }
     }
-}
+);
 
 /// Ever lower logits: one that few tokens reach, a guess at the one needed, and then growing steps.
 #[derive(Default)]
@@ -91,6 +96,7 @@ impl Thresholds {
 }
 
 /// A logit below `start` whose tokens probably have a little more than `target` between them.
+#[inline(never)]
 fn guess_threshold(sweep: &Sweep, start: f32, temperature: f64, target: f64) -> f32 {
     const N_STEPS: u32 = 32;
     let at = |step: u32| start - (temperature * 0.4 * f64::from(step)) as f32;
@@ -104,6 +110,7 @@ fn guess_threshold(sweep: &Sweep, start: f32, temperature: f64, target: f64) -> 
 }
 
 /// Removes all but the last of the tokens whose probability reaches `threshold`.
+#[inline(never)]
 pub(super) fn xtc(kept: &mut Kept, threshold: f64, min_keep: usize) -> Proof<()> {
     let log_weight = libm::log(threshold * kept.mass()?);
     let least = kept.logit_at(log_weight)?;
@@ -125,6 +132,7 @@ pub(super) fn xtc(kept: &mut Kept, threshold: f64, min_keep: usize) -> Proof<()>
 }
 
 /// Cuts where the sorted probabilities have had a share `z` of their absolute second differences.
+#[inline(never)]
 pub(super) fn tail_free(kept: &mut Kept, z: f64, min_keep: usize) -> Proof<()> {
     /// With less than this in all, the differences are taken as equal.
     const FLAT: f64 = 1e-6;

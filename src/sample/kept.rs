@@ -5,6 +5,7 @@ use super::whole_row::{WholeRow, no_token_left};
 use crate::Result;
 use crate::edits::Edited;
 use crate::memory::TryGrow;
+use crate::os::hot;
 use crate::probs::order::{FEW, Key, Selector};
 use crate::probs::source::Source;
 use crate::probs::sweep::{Moments, Sweep};
@@ -148,36 +149,42 @@ impl<'a> Kept<'a> {
         }
     }
 
-    /// The largest logit. After this call a row's block maxima are known.
-    pub(super) fn max(&mut self) -> Proof<f32> {
-        let max = match (self.max, &mut self.tokens) {
-            (Some(max), _) => return Ok(max),
-            (None, Tokens::Row(row)) => row.find_maxima().map(|()| row.sweep.max)?,
-            (None, _) => self.keys().min().map_or(MASKED, Key::logit),
-        };
-        self.prove_above_tail(max)?;
-        Ok(*self.max.insert(max))
-    }
+    hot!(
+        "chain",
+        /// The largest logit. After this call a row's block maxima are known.
+        pub(super) fn max(&mut self) -> Proof<f32> {
+            let max = match (self.max, &mut self.tokens) {
+                (Some(max), _) => return Ok(max),
+                (None, Tokens::Row(row)) => row.find_maxima().map(|()| row.sweep.max)?,
+                (None, _) => self.keys().min().map_or(MASKED, Key::logit),
+            };
+            self.prove_above_tail(max)?;
+            Ok(*self.max.insert(max))
+        }
+    );
 
-    /// The sum of exp((logit - max) / temperature). After this call a list's weights, or a row's
-    /// block masses, are known.
-    pub(super) fn mass(&mut self) -> Proof<f64> {
-        if let Some(mass) = self.mass {
-            return Ok(mass);
+    hot!(
+        "chain",
+        /// The sum of exp((logit - max) / temperature). After this call a list's weights, or a row's
+        /// block masses, are known.
+        pub(super) fn mass(&mut self) -> Proof<f64> {
+            if let Some(mass) = self.mass {
+                return Ok(mass);
+            }
+            if let Tokens::Row(row) = &mut self.tokens {
+                row.find_masses(self.temperature)?;
+                self.max = Some(row.sweep.max);
+                return Ok(*self.mass.insert(row.sweep.mass.max(1.0)));
+            }
+            self.weigh_items()?;
+            let mut mass = list::mass(self.items);
+            if let Tokens::WithTail(tail, bound) = self.tokens {
+                mass = tail.total(mass, self.max()?, self.temperature, bound);
+                self.has_used_bound = true;
+            }
+            Ok(*self.mass.insert(mass))
         }
-        if let Tokens::Row(row) = &mut self.tokens {
-            row.find_masses(self.temperature)?;
-            self.max = Some(row.sweep.max);
-            return Ok(*self.mass.insert(row.sweep.mass.max(1.0)));
-        }
-        self.weigh_items()?;
-        let mut mass = list::mass(self.items);
-        if let Tokens::WithTail(tail, bound) = self.tokens {
-            mass = tail.total(mass, self.max()?, self.temperature, bound);
-            self.has_used_bound = true;
-        }
-        Ok(*self.mass.insert(mass))
-    }
+    );
 
     /// `mass`, close enough for logprobs.
     pub(super) fn precise_mass(&mut self) -> Proof<f64> {
@@ -190,10 +197,14 @@ impl<'a> Kept<'a> {
         Ok(PreciseExp::new(self.max()?, self.temperature))
     }
 
-    pub(super) fn weigh_items(&mut self) -> Proof<()> {
-        self.exp().map(|exp| list::weigh(self.items, &exp))
-    }
+    hot!(
+        "chain",
+        pub(super) fn weigh_items(&mut self) -> Proof<()> {
+            self.exp().map(|exp| list::weigh(self.items, &exp))
+        }
+    );
 
+    #[inline(never)]
     pub(super) fn moments(&mut self) -> Proof<Moments> {
         self.prove_no_tail()?;
         let max = self.max()?;
@@ -210,6 +221,7 @@ impl<'a> Kept<'a> {
     }
 
     /// The number of tokens, and the standard deviation of their logits.
+    #[inline(never)]
     pub(super) fn spread(&mut self) -> Proof<(usize, f64)> {
         self.prove_no_tail()?;
         let (max, mut sums) = (self.max()?, [0.0; 3]);
@@ -233,14 +245,17 @@ impl<'a> Kept<'a> {
         ))
     }
 
-    /// Sees to it that the items include every token that reaches `threshold`.
-    pub(super) fn collect(&mut self, threshold: f32) -> Proof<()> {
-        self.max()?;
-        if let Tokens::Row(row) = &self.tokens {
-            list::collect(self.items, &row.edited, &row.sweep.maxima, threshold);
+    hot!(
+        "chain",
+        /// Sees to it that the items include every token that reaches `threshold`.
+        pub(super) fn collect(&mut self, threshold: f32) -> Proof<()> {
+            self.max()?;
+            if let Tokens::Row(row) = &self.tokens {
+                list::collect(self.items, &row.edited, &row.sweep.maxima, threshold);
+            }
+            self.prove_above_tail(threshold)
         }
-        self.prove_above_tail(threshold)
-    }
+    );
 
     /// Keeps the first `n` items, and any tail.
     pub(super) fn keep_items(&mut self, n: usize) {
@@ -262,6 +277,7 @@ impl<'a> Kept<'a> {
     }
 
     /// Gives each item a new logit, at temperature 1. It follows `list_all`.
+    #[inline(never)]
     pub(super) fn replace_logits(&mut self, mut logit: impl FnMut(&Item) -> f32) {
         for item in self.items.iter_mut() {
             item.key = Key::new(logit(item), item.key.index());
@@ -291,54 +307,60 @@ impl<'a> Kept<'a> {
         Ok(())
     }
 
-    /// Keeps the tokens that reach `threshold`, or the best one if none does.
-    pub(super) fn keep_from(&mut self, threshold: f32) -> Proof<()> {
-        /// With more blocks than this to visit, another pass over the row is cheaper than a list.
-        const MOST_BLOCKS_TO_LIST: usize = 600;
-        let max = self.max()?;
-        if threshold > max {
-            return self.keep_best(1);
-        }
-        if let Tokens::Row(WholeRow { edited, sweep, .. }) = &mut self.tokens
-            && simd::count_above(&sweep.maxima, threshold, true) > MOST_BLOCKS_TO_LIST
-        {
-            edited.floor = edited.floor.max(threshold);
-            let log_weight = (f64::from(threshold) - f64::from(max)) / self.temperature;
-            let most_dropped = edited.len() as f64 * libm::exp(log_weight);
-            self.mass = self.mass.filter(|_| most_dropped < 1e-7);
-            return Ok(());
-        }
-        self.collect(threshold)?;
-        if self.row().is_none() {
-            self.items.retain(|item| item.key.logit() >= threshold);
-        }
-        self.cut(self.items.len())
-    }
-
-    pub(super) fn keep_best(&mut self, k: usize) -> Proof<()> {
-        if self.row().is_some_and(|row| k >= row.edited.len()) {
-            return Ok(());
-        }
-        self.max()?;
-        if let Tokens::WithTail(tail, _) = &mut self.tokens {
-            self.items.retain(|item| item.key.logit() > tail.ceiling);
-            // The places that are left bound the mass, however many tokens compete for them.
-            if self.items.len() < k {
-                *tail = Tail::new(tail.ceiling, k - self.items.len());
-                self.keep_items(k);
+    hot!(
+        "chain",
+        /// Keeps the tokens that reach `threshold`, or the best one if none does.
+        pub(super) fn keep_from(&mut self, threshold: f32) -> Proof<()> {
+            /// With more blocks than this to visit, another pass over the row is cheaper than a list.
+            const MOST_BLOCKS_TO_LIST: usize = 600;
+            let max = self.max()?;
+            if threshold > max {
+                return self.keep_best(1);
+            }
+            if let Tokens::Row(WholeRow { edited, sweep, .. }) = &mut self.tokens
+                && simd::count_above(&sweep.maxima, threshold, true) > MOST_BLOCKS_TO_LIST
+            {
+                edited.floor = edited.floor.max(threshold);
+                let log_weight = (f64::from(threshold) - f64::from(max)) / self.temperature;
+                let most_dropped = edited.len() as f64 * libm::exp(log_weight);
+                self.mass = self.mass.filter(|_| most_dropped < 1e-7);
                 return Ok(());
             }
-        }
-        match self.row() {
-            // Later stages sort a short list anyway, and do nothing if it is in order.
-            Some(_) => self.select(k, k <= FEW)?,
-            None => {
-                list::set_priorities(self.items, |_| 0);
-                list::select(self.items, k);
+            self.collect(threshold)?;
+            if self.row().is_none() {
+                self.items.retain(|item| item.key.logit() >= threshold);
             }
+            self.cut(self.items.len())
         }
-        self.cut(k)
-    }
+    );
+
+    hot!(
+        "chain",
+        pub(super) fn keep_best(&mut self, k: usize) -> Proof<()> {
+            if self.row().is_some_and(|row| k >= row.edited.len()) {
+                return Ok(());
+            }
+            self.max()?;
+            if let Tokens::WithTail(tail, _) = &mut self.tokens {
+                self.items.retain(|item| item.key.logit() > tail.ceiling);
+                // The places that are left bound the mass, however many tokens compete for them.
+                if self.items.len() < k {
+                    *tail = Tail::new(tail.ceiling, k - self.items.len());
+                    self.keep_items(k);
+                    return Ok(());
+                }
+            }
+            match self.row() {
+                // Later stages sort a short list anyway, and do nothing if it is in order.
+                Some(_) => self.select(k, k <= FEW)?,
+                None => {
+                    list::set_priorities(self.items, |_| 0);
+                    list::select(self.items, k);
+                }
+            }
+            self.cut(k)
+        }
+    );
 
     /// Lists a row's best `k` tokens, and gives the logit of the next. The row is longer than that.
     pub(super) fn keep_best_above(&mut self, k: usize) -> Proof<f32> {
@@ -356,18 +378,21 @@ impl<'a> Kept<'a> {
         prove(best.len() == k || is_whole).map(|()| best)
     }
 
-    /// `best`, but only as many as lie above the tail.
-    pub(super) fn up_to_best(&mut self, k: usize) -> Proof<&[Item]> {
-        self.max()?;
-        if self.row().is_some() {
-            self.select(k, true)?;
-            self.weigh_items()?;
-            return Ok(self.items);
+    hot!(
+        "chain",
+        /// `best`, but only as many as lie above the tail.
+        pub(super) fn up_to_best(&mut self, k: usize) -> Proof<&[Item]> {
+            self.max()?;
+            if self.row().is_some() {
+                self.select(k, true)?;
+                self.weigh_items()?;
+                return Ok(self.items);
+            }
+            let ceiling = self.tail().map_or(MASKED, |tail| tail.ceiling);
+            let best = list::best(self.items, k);
+            Ok(&best[..best.partition_point(|item| item.key.logit() > ceiling)])
         }
-        let ceiling = self.tail().map_or(MASKED, |tail| tail.ceiling);
-        let best = list::best(self.items, k);
-        Ok(&best[..best.partition_point(|item| item.key.logit() > ceiling)])
-    }
+    );
 
     /// Makes a row's best `k` tokens the items.
     fn select(&mut self, k: usize, is_sorted: bool) -> Result<()> {

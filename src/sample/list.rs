@@ -1,5 +1,6 @@
 //! Kept tokens, one by one. They are in no order, and are cut by selection, never by a sort.
 
+use crate::os::hot;
 use crate::probs::order::{FEW, Key};
 use crate::probs::source::{Source, reaching, set_bits};
 use crate::simd::{self, BLOCK, Lanes, PreciseExp};
@@ -135,28 +136,31 @@ pub(super) fn best(items: &mut [Item], n: usize) -> &mut [Item] {
     &mut items[..n]
 }
 
-/// Moves to the front the fewest first items, by priority and key, whose mass reaches `target`,
-/// with the last of them last. Returns their number, or `None` if all together fall short.
-pub(super) fn select_mass(items: &mut [Item], mut target: f64) -> Option<usize> {
-    let mut range = 0..items.len();
-    while range.len() > FEW {
-        let (part, half) = (&mut items[range.clone()], range.len() / 2);
-        select(part, half);
-        let first_half = mass(&part[..half]);
-        if first_half >= target {
-            range.end = range.start + half;
-        } else {
-            target -= first_half;
-            range.start += half;
+hot!(
+    "chain",
+    /// Moves to the front the fewest first items, by priority and key, whose mass reaches `target`,
+    /// with the last of them last. Returns their number, or `None` if all together fall short.
+    pub(super) fn select_mass(items: &mut [Item], mut target: f64) -> Option<usize> {
+        let mut range = 0..items.len();
+        while range.len() > FEW {
+            let (part, half) = (&mut items[range.clone()], range.len() / 2);
+            select(part, half);
+            let first_half = mass(&part[..half]);
+            if first_half >= target {
+                range.end = range.start + half;
+            } else {
+                target -= first_half;
+                range.start += half;
+            }
         }
+        items[range.clone()].sort_unstable_by_key(Item::place);
+        if let Some(n) = n_to_reach(&items[range.clone()], target) {
+            return Some(range.start + n);
+        }
+        // A half that reached the target can miss it by rounding when it is summed in another order.
+        (range.end < items.len()).then_some(range.end)
     }
-    items[range.clone()].sort_unstable_by_key(Item::place);
-    if let Some(n) = n_to_reach(&items[range.clone()], target) {
-        return Some(range.start + n);
-    }
-    // A half that reached the target can miss it by rounding when it is summed in another order.
-    (range.end < items.len()).then_some(range.end)
-}
+);
 
 /// The least f32 that is not below `value`.
 #[inline(always)]

@@ -12,6 +12,7 @@ pub(super) fn next_mu(params: &SamplerParams, mu: f64, logprob: f32) -> f64 {
     mu - f64::from(params.mirostat_eta) * (surprise - f64::from(params.mirostat_tau))
 }
 
+#[inline(never)]
 pub(super) fn truncate(version: Mirostat, mu: f64, n_vocab: usize, kept: &mut Kept) -> Proof<()> {
     if version == Mirostat::V2 {
         let log_weight = libm::log(kept.mass()?) - mu * LN_2;

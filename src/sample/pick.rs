@@ -8,11 +8,11 @@ use crate::constraint::{AnswerCache, Answers, Asker};
 use crate::edits::PenaltyTable;
 use crate::edits::mask::check_mask;
 use crate::memory::TryGrow;
-use crate::os::with_scratch;
+use crate::os::{addresses_of, hot, with_scratch};
 use crate::probs::candidates::Unpacked;
 use crate::probs::order::Key;
 use crate::probs::source::{Dense, Source};
-use crate::simd::MASKED;
+use crate::simd::{MASKED, prefetch_lines};
 use crate::summary::{Proof, Shortlist, Tail, prove, proven};
 use crate::{Constraint, Result, Row, Scale, Scanner};
 
@@ -33,6 +33,7 @@ pub(crate) fn has_room_for(n_vocab: usize) -> bool {
 }
 
 /// Comes to a token, and hands it to `finish`.
+#[inline(always)]
 pub(crate) fn pick(
     request: Request,
     row: Row,
@@ -49,79 +50,88 @@ pub(crate) fn pick(
         Choice::Given(_) => request.needs_kept() || initial_feedback(params).is_some(),
         Choice::Draw | Choice::Proposed(..) => true,
     });
-    with_scratch(|scratch: &mut Scratch| {
-        let Scratch {
-            unpacked,
-            scanner,
-            shortlist,
-            answers,
-            turn: scratch,
-        } = scratch;
-        let mut turn = Turn {
-            finish,
-            raw: Raw::Unread,
-            chain,
-        };
-        let mut asker = constraint
-            .map(|host| Asker::new(host, answers, n_vocab))
-            .transpose()?;
-        let row = match row {
-            Row::F32(logits) => Dense::F32(logits),
-            Row::F16(logits) => Dense::F16(logits),
-            Row::Bf16(logits) => Dense::Bf16(logits),
-            Row::Candidates(candidates) => Dense::F32(unpacked.spread(candidates, n_vocab)?),
-            Row::Summary(summary) => {
-                if proven(shortlist.load(&summary))?.is_some() {
-                    turn.raw = Raw::Shortlist(shortlist);
-                    if proven(from_shortlist(
-                        &mut turn,
-                        shortlist,
-                        asker.as_mut(),
-                        scratch,
-                    ))?
-                    .is_some()
-                    {
-                        return Ok(());
-                    }
-                }
-                Dense::F32(summary.fetch(&mut unpacked.logits)?)
+    with_scratch(
+        #[inline(always)]
+        |scratch: &mut Scratch| {
+            let Scratch {
+                unpacked,
+                scanner,
+                shortlist,
+                answers,
+                turn: scratch,
+            } = scratch;
+            let mut turn = Turn {
+                finish,
+                raw: Raw::Unread,
+                chain,
+            };
+            if constraint.is_some() {
+                prefetch_lines(addresses_of!("grammar"));
             }
-        };
-        // A constraint's rounds share one pass, and a forced token's row may have a fault too.
-        let needs_maxima = matches!(request.choice, Choice::Forced(_))
-            || (asker.is_some() && chain.temperature_of_mass(false).is_none());
-        let scale = request.record.filter(|_| !params.processed_logprobs);
-        turn.raw = match scale.or(needs_maxima.then_some(Scale::Logit)) {
-            Some(scale) => Raw::Scan(scanner.scan(row, scale)?),
-            None => Raw::Unread,
-        };
-        let picked = turn
-            .count_attempt(&|index| Ok(row.logit(index)))
-            .and_then(|()| match &mut asker {
+            let mut asker = constraint
+                .map(|host| Asker::new(host, answers, n_vocab))
+                .transpose()?;
+            let row = match row {
+                Row::F32(logits) => Dense::F32(logits),
+                Row::F16(logits) => Dense::F16(logits),
+                Row::Bf16(logits) => Dense::Bf16(logits),
+                Row::Candidates(candidates) => Dense::F32(unpacked.spread(candidates, n_vocab)?),
+                Row::Summary(summary) => {
+                    if proven(shortlist.load(&summary))?.is_some() {
+                        turn.raw = Raw::Shortlist(shortlist);
+                        if proven(from_shortlist(
+                            &mut turn,
+                            shortlist,
+                            asker.as_mut(),
+                            scratch,
+                        ))?
+                        .is_some()
+                        {
+                            return Ok(());
+                        }
+                    }
+                    Dense::F32(summary.fetch(&mut unpacked.logits)?)
+                }
+            };
+            // A constraint's rounds share one pass, and a forced token's row may have a fault too.
+            let needs_maxima = matches!(request.choice, Choice::Forced(_))
+                || (asker.is_some() && chain.temperature_of_mass(false).is_none());
+            let scale = request.record.filter(|_| !params.processed_logprobs);
+            turn.raw = match scale.or(needs_maxima.then_some(Scale::Logit)) {
+                Some(scale) => Raw::Scan(scanner.scan(row, scale)?),
+                None => Raw::Unread,
+            };
+            proven(turn.count_attempt(&|index| Ok(row.logit(index))))?;
+            let picked = match &mut asker {
                 Some(asker) => turn
                     .draw_constrained(row, asker, scratch)
                     .map_err(blame_constraint),
                 None => from_row(&mut turn, row, scratch),
-            });
-        proven(picked).map(|done| done.expect("a whole row has no tail"))
-    })
+            };
+            proven(picked).map(|done| done.expect("a whole row has no tail"))
+        },
+    )
 }
 
-fn from_row(turn: &mut Turn, row: Dense, scratch: &mut TurnScratch) -> Proof<()> {
-    if let Choice::Forced(token) = turn.chain.request.choice {
-        return turn.force(token, row.logit(token as usize), scratch);
+hot!(
+    "chain",
+    fn from_row(turn: &mut Turn, row: Dense, scratch: &mut TurnScratch) -> Proof<()> {
+        if let Choice::Forced(token) = turn.chain.request.choice {
+            return turn.force(token, row.logit(token as usize), scratch);
+        }
+        let table = turn.edit_row(row, scratch)?;
+        if let Some(table) = table.filter(|own| own.only_lowers && turn.chain.needs_only_the_best())
+            && proven(from_best_unpenalised(turn, row, table, scratch))?.is_some()
+        {
+            return Ok(());
+        }
+        turn.draw_from_row((row, table, None), scratch, &mut |_| Ok(true))
+            .map(drop)
     }
-    let table = turn.find_edits(&|index| row.logit(index), true, scratch)?;
-    if let Some(table) = table.filter(|own| own.only_lowers && turn.chain.needs_only_the_best())
-        && proven(from_best_unpenalised(turn, row, table, scratch))?.is_some()
-    {
-        return Ok(());
-    }
-    turn.draw_from_row((row, table, None), scratch, &mut |_| Ok(true))
-        .map(drop)
-}
+);
 
 /// Penalises only the tokens that were best before, which spares a pass that penalises all.
+#[inline(never)]
 fn from_best_unpenalised(
     turn: &mut Turn,
     row: Dense,
@@ -140,6 +150,7 @@ fn from_best_unpenalised(
     turn.draw_from_list(tail, scratch, &mut |_| Ok(()))
 }
 
+#[inline(never)]
 fn from_shortlist(
     turn: &mut Turn,
     list: &Shortlist,

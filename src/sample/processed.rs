@@ -65,6 +65,7 @@ impl Values {
 }
 
 /// Answers a query for logprobs from the kept tokens alone. `score.top` is empty and has room.
+#[inline(never)]
 pub(super) fn score(
     kept: &mut Kept,
     chosen: Key,

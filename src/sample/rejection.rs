@@ -36,6 +36,7 @@ pub(crate) fn check_proposal(
     Ok(())
 }
 
+#[inline(never)]
 pub(super) fn verify(
     kept: &mut Kept,
     token: TokenId,

@@ -1,7 +1,7 @@
 //! A short way for the usual settings: greedy, or a top-k of a few tokens and then top-p and min-p.
 //!
-//! It does the chain's arithmetic in the chain's order, and so gives the same bits. But it has a
-//! quarter of the code and keeps its figures on the stack, which is what counts after a decode step.
+//! It does the chain's arithmetic in the chain's order, and so gives the same bits. But it runs
+//! far less code and keeps its figures on the stack, which is what counts after a decode step.
 
 use super::chain::initial_feedback;
 use super::kept::divided;
@@ -16,7 +16,7 @@ use crate::probs::source::{Dense, Source};
 use crate::probs::sweep::read_maxima;
 use crate::settings::Settings;
 use crate::simd::{self, BLOCK, LANES, Lanes, MASKED, PreciseExp};
-use crate::{Query, Result, Schedule, Score, Stage, TokenId, TokenLogprob};
+use crate::{Query, Result, Schedule, Score, Stage, TokenId, TokenLogprob, Vocab};
 
 /// The most vectors of block maxima that the stack is asked to hold.
 const MOST_GROUPS: usize = 160;
@@ -113,6 +113,7 @@ impl Usual {
         &self,
         logits: &[f32],
         (random, index): (Stream, usize),
+        vocab: &Vocab,
         room: &'k mut Room,
         meanwhile: &impl Fn(),
     ) -> Result<Drawn<'k>> {
@@ -124,7 +125,12 @@ impl Usual {
             33..=80 => on_stack::<80, _>(best),
             _ => on_stack::<MOST_GROUPS, _>(best),
         }?;
-        Ok(self.choose(&room.0[..n_best], random, index))
+        let best = &room.0[..n_best];
+        // One of these is usually drawn, and its text is wanted next.
+        best.iter()
+            .take(4)
+            .for_each(|key| vocab.prefetch_token(key.index()));
+        Ok(self.choose(best, random, index))
     }
 
     hot!(

@@ -3,6 +3,7 @@
 
 use super::list::{self, Item};
 use crate::edits::Edited;
+use crate::os::hot;
 use crate::probs::order::Key;
 use crate::probs::source::{Source, reaching};
 use crate::probs::sweep::Sweep;
@@ -57,14 +58,17 @@ impl WholeRow<'_> {
         self.sweep.update_masses(&row, blocks, raw_max)
     }
 
-    /// From the unedited row's maxima to a sparsely edited one's.
-    fn update_maxima(&mut self) -> Result<()> {
-        let maxima = self.sweep.maxima.as_flattened_mut();
-        for &index in self.edited.edited_blocks() {
-            maxima[index] = self.edited.block_max(index, maxima[index]);
+    hot!(
+        "chain",
+        /// From the unedited row's maxima to a sparsely edited one's.
+        fn update_maxima(&mut self) -> Result<()> {
+            let maxima = self.sweep.maxima.as_flattened_mut();
+            for &index in self.edited.edited_blocks() {
+                maxima[index] = self.edited.block_max(index, maxima[index]);
+            }
+            self.sweep.update_max(&self.edited).map_err(blame_settings)
         }
-        self.sweep.update_max(&self.edited).map_err(blame_settings)
-    }
+    );
 
     /// Visits each block that has an unmasked token. The maxima are known.
     pub(super) fn for_each_block(&self, mut visit: impl FnMut(usize, &Block)) {
@@ -75,6 +79,7 @@ impl WholeRow<'_> {
 
     /// The token that `target` falls in, among those after `last_of_head` taken by id. It skips whole
     /// blocks by their masses.
+    #[inline(never)]
     pub(super) fn walk(&self, last_of_head: Key, mut target: f64, exp: &PreciseExp) -> Option<Key> {
         let rest_of = |index: usize| -> Block {
             let mut spare = [0.0; BLOCK];

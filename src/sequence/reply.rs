@@ -194,13 +194,19 @@ impl Reply {
         }
     );
 
-    /// Asks for the lines that `push` will need.
+    /// Asks for the lines that `push` will need, as far as their addresses are here.
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        prefetch_all(self.context.tokens().as_ptr_range().end);
-        self.text.prefetch();
-        self.settings.vocab.prefetch();
+    pub(super) fn prefetch_near(&self) {
         prefetch_all(&raw const *self.settings);
+        prefetch_all(self.context.tokens().as_ptr_range().end);
+        self.text.prefetch_near();
+    }
+
+    /// The same for those that they lead to, once they have had time to come.
+    #[inline(always)]
+    pub(super) fn prefetch_far(&self) {
+        self.settings.vocab.prefetch();
+        self.text.prefetch_far();
     }
 
     /// Goes back to where a banned phrase began. If it cannot, the reply ends short of the phrase.

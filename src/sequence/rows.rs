@@ -3,10 +3,10 @@
 use super::reply::{Asked, Reply};
 use crate::edits::mask::check_mask;
 use crate::memory::TryGrow;
-use crate::os::hot;
+use crate::os::{addresses_of, hot};
 use crate::probs::ahead::expect_masses;
 use crate::sample::{Attempt, Choice, Drawn, Picked, Request, Room, Usual, has_room_for, pick};
-use crate::simd::{MASKED, prefetch_all};
+use crate::simd::{MASKED, prefetch_all, prefetch_lines};
 use crate::summary::Proof;
 use crate::{ErrorKind, Logprobs, Result, Row, Scale, TokenId, TokenLogprob};
 
@@ -14,7 +14,8 @@ impl Asked {
     /// Whether the next draw is a first one, with no grammar to ask.
     #[inline(always)]
     fn is_plain(&self, row: Row) -> bool {
-        let is_unmasked = |&(_, token): &(u64, TokenId)| matches!(row, Row::F32(logits) if logits.get(token as usize) != Some(&MASKED));
+        let Row::F32(logits) = row else { return false };
+        let is_unmasked = |peek: &(u64, TokenId)| logits.get(peek.1 as usize) != Some(&MASKED);
         self.grammar.is_none() && self.peeks.tokens.iter().all(is_unmasked)
     }
 }
@@ -111,7 +112,10 @@ impl Reply {
         room: &'k mut Room,
     ) -> Result<Drawn<'k>> {
         let place = (self.random, self.context.output().len());
-        usual.draw(logits, place, room, &|| self.prefetch())
+        self.prefetch_near();
+        usual.draw(logits, place, &self.settings.vocab, room, &|| {
+            self.prefetch_far()
+        })
     }
 
     hot!(
@@ -124,37 +128,42 @@ impl Reply {
         ) -> Result<TokenId> {
             expect_masses();
             prefetch_all(logprobs);
-            self.prefetch();
+            self.prefetch_near();
             let query = self.settings.query(logprobs.scale());
             let place = (self.random, self.context.output().len());
-            usual.draw_recorded(logits, place, &query, |score| logprobs.append_score(score))
+            usual.draw_recorded(logits, place, &query, |score| {
+                self.prefetch_far();
+                logprobs.append_score(score)
+            })
         }
     );
 
-    /// Gives the token, and what it teaches.
-    #[inline(never)]
-    fn sample_any(
-        &self,
-        row: Row,
-        mask: Option<&[u32]>,
-        choice: Choice,
-        mut logprobs: Option<&mut Logprobs>,
-    ) -> Result<(TokenId, Option<f32>)> {
-        let request = Request {
-            choice,
-            record: logprobs.as_ref().map(|own| own.scale()),
-            reads_kept: false,
-            ..self.request(mask)
-        };
-        let mut outcome = (0, None);
-        self.pick(request, row, &mut self.lock(), &mut |picked| {
-            outcome = (picked.token(), picked.lesson);
-            Ok(logprobs
-                .as_mut()
-                .map_or(Ok(()), |own| own.append_score(picked.score))?)
-        })?;
-        Ok(outcome)
-    }
+    hot!(
+        "chain",
+        /// Gives the token, and what it teaches.
+        fn sample_any(
+            &self,
+            row: Row,
+            mask: Option<&[u32]>,
+            choice: Choice,
+            mut logprobs: Option<&mut Logprobs>,
+        ) -> Result<(TokenId, Option<f32>)> {
+            let request = Request {
+                choice,
+                record: logprobs.as_ref().map(|own| own.scale()),
+                reads_kept: false,
+                ..self.request(mask)
+            };
+            let mut outcome = (0, None);
+            self.pick(request, row, &mut self.lock(), &mut |picked| {
+                outcome = (picked.token(), picked.lesson);
+                Ok(logprobs
+                    .as_mut()
+                    .map_or(Ok(()), |own| own.append_score(picked.score))?)
+            })?;
+            Ok(outcome)
+        }
+    );
 
     hot!(
         "peek",
@@ -188,25 +197,27 @@ impl Reply {
         }
     );
 
-    #[inline(never)]
-    fn peek_any(
-        &self,
-        row: Row,
-        mask: Option<&[u32]>,
-        asked: &mut Asked,
-        mut kept: Option<&mut Vec<TokenLogprob>>,
-    ) -> Result<(TokenLogprob, Attempt, Option<f32>)> {
-        let mut outcome = Default::default();
-        self.pick(self.request(mask), row, asked, &mut |mut picked| {
-            let (id, logprob) = (picked.token(), picked.logprob()?);
-            if let Some(kept) = &mut kept {
-                picked.list_kept(Scale::Logprob, kept)?;
-            }
-            outcome = (TokenLogprob { id, logprob }, picked.attempt, picked.lesson);
-            Ok(())
-        })?;
-        Ok(outcome)
-    }
+    hot!(
+        "chain",
+        fn peek_any(
+            &self,
+            row: Row,
+            mask: Option<&[u32]>,
+            asked: &mut Asked,
+            mut kept: Option<&mut Vec<TokenLogprob>>,
+        ) -> Result<(TokenLogprob, Attempt, Option<f32>)> {
+            let mut outcome = Default::default();
+            self.pick(self.request(mask), row, asked, &mut |mut picked| {
+                let (id, logprob) = (picked.token(), picked.logprob()?);
+                if let Some(kept) = &mut kept {
+                    picked.list_kept(Scale::Logprob, kept)?;
+                }
+                outcome = (TokenLogprob { id, logprob }, picked.attempt, picked.lesson);
+                Ok(())
+            })?;
+            Ok(outcome)
+        }
+    );
 
     /// The kept tokens' processed logits.
     pub(super) fn process(
@@ -241,30 +252,35 @@ impl Reply {
         }
     }
 
-    fn pick(
-        &self,
-        request: Request,
-        row: Row,
-        Asked { peeks, grammar }: &mut Asked,
-        finish: &mut dyn FnMut(Picked) -> Proof<()>,
-    ) -> Result<()> {
-        self.check_unfinished()?;
-        let choice = match (request.choice, self.forced().first()) {
-            (Choice::Given(given), Some(&forced)) if given != forced => request.choice,
-            (_, Some(&forced)) => Choice::Forced(forced),
-            (choice, None) => choice,
-        };
-        let grammar = grammar.as_mut().filter(|_| !self.pauses_constraint());
-        let constraint = grammar.map(|own| own.host()).transpose()?;
-        pick(
-            Request {
-                choice,
-                peeked: &peeks.tokens,
-                ..request
-            },
-            row,
-            constraint,
-            finish,
-        )
-    }
+    hot!(
+        "chain",
+        fn pick(
+            &self,
+            request: Request,
+            row: Row,
+            Asked { peeks, grammar }: &mut Asked,
+            finish: &mut dyn FnMut(Picked) -> Proof<()>,
+        ) -> Result<()> {
+            prefetch_lines(addresses_of!("chain"));
+            self.prefetch_near();
+            self.check_unfinished()?;
+            let choice = match (request.choice, self.forced().first()) {
+                (Choice::Given(given), Some(&forced)) if given != forced => request.choice,
+                (_, Some(&forced)) => Choice::Forced(forced),
+                (choice, None) => choice,
+            };
+            let grammar = grammar.as_mut().filter(|_| !self.pauses_constraint());
+            let constraint = grammar.map(|own| own.host()).transpose()?;
+            pick(
+                Request {
+                    choice,
+                    peeked: &peeks.tokens,
+                    ..request
+                },
+                row,
+                constraint,
+                finish,
+            )
+        }
+    );
 }

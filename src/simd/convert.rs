@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use super::exp::PreciseExp;
 use super::level::{Backend, dispatch};
 use super::{LANES, Lanes, load};
+use crate::os::hot;
 
 pub(crate) fn widen_f16(from: &[f16], to: &mut [f32]) {
     dispatch!(simd => widen_f16_on(simd, from, to))
@@ -59,16 +60,19 @@ pub(crate) fn to_logprobs(values: &mut [f32], max: f32, log_mass: f32) {
     })
 }
 
-/// Turns logits into their exponentials times `factor`.
-pub(crate) fn to_probabilities(values: &mut [f32], exp: &PreciseExp, factor: f32) {
-    let (whole, rest) = values.as_chunks_mut::<LANES>();
-    let mut padded = [f32::NEG_INFINITY; LANES];
-    padded[..rest.len()].copy_from_slice(rest);
-    for part in [whole, std::slice::from_mut(&mut padded)] {
-        lanes_to_probabilities(part, exp, factor);
+hot!(
+    "chain",
+    /// Turns logits into their exponentials times `factor`.
+    pub(crate) fn to_probabilities(values: &mut [f32], exp: &PreciseExp, factor: f32) {
+        let (whole, rest) = values.as_chunks_mut::<LANES>();
+        let mut padded = [f32::NEG_INFINITY; LANES];
+        padded[..rest.len()].copy_from_slice(rest);
+        for part in [whole, std::slice::from_mut(&mut padded)] {
+            lanes_to_probabilities(part, exp, factor);
+        }
+        rest.copy_from_slice(&padded[..rest.len()]);
     }
-    rest.copy_from_slice(&padded[..rest.len()]);
-}
+);
 
 #[inline(always)]
 pub(crate) fn lanes_to_probabilities(values: &mut [Lanes], exp: &PreciseExp, factor: f32) {

@@ -22,7 +22,7 @@ pub enum SimdLevel {
     Neon,
 }
 
-/// A level that this CPU supports, or `UNSET`.
+/// The index in `SimdLevel::ALL` of a level that this CPU supports, or `UNSET`.
 static CURRENT: AtomicU8 = AtomicU8::new(UNSET);
 const UNSET: u8 = u8::MAX;
 
@@ -37,15 +37,16 @@ impl SimdLevel {
     }
 
     /// The level in use: the best one, unless another was forced.
-    #[inline(always)]
     pub fn current() -> Self {
-        // Not an index into `ALL`, which would be one more line to fetch.
+        Self::ALL[usize::from(Self::current_index())]
+    }
+
+    /// Kernels compare this, since a `match` on the level would read a cold table of jumps.
+    #[inline(always)]
+    pub(crate) fn current_index() -> u8 {
         match CURRENT.load(Ordering::Relaxed) {
-            0 => Self::Portable,
-            1 => Self::Avx2,
-            2 => Self::Avx512,
-            3 => Self::Neon,
-            _ => Self::choose(),
+            UNSET => Self::choose() as u8,
+            index => index,
         }
     }
 
@@ -104,18 +105,18 @@ fn portable() -> Portable {
     Level::baseline().as_sse2().expect("x86-64 includes SSE2")
 }
 #[cfg(target_arch = "x86_64")]
-pub(super) type Portable = fearless_simd::Sse2;
+pub(crate) type Portable = fearless_simd::Sse2;
 
 #[cfg(not(target_arch = "x86_64"))]
 fn portable() -> Portable {
     Portable::new()
 }
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) type Portable = fearless_simd::Fallback;
+pub(crate) type Portable = fearless_simd::Fallback;
 
 #[cold]
 #[inline(never)]
-pub(super) fn on_portable<R>(body: impl FnOnce(Portable) -> R) -> R {
+pub(crate) fn on_portable<R>(body: impl FnOnce(Portable) -> R) -> R {
     body(portable())
 }
 
@@ -143,14 +144,14 @@ macro_rules! dispatch {
         dispatch!("other", $simd => $body)
     };
     ($section:literal, $simd:ident => $body:expr) => {
-        match $crate::SimdLevel::current() {
+        match $crate::SimdLevel::current_index() {
             #[cfg(target_arch = "x86_64")]
-            $crate::SimdLevel::Avx2 => dispatch!(
+            index if index == $crate::SimdLevel::Avx2 as u8 => dispatch!(
                 @on Avx2, concat!($section, "_avx2"), $simd => $body,
                 "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave"
             ),
             #[cfg(target_arch = "x86_64")]
-            $crate::SimdLevel::Avx512 => dispatch!(
+            index if index == $crate::SimdLevel::Avx512 as u8 => dispatch!(
                 @on Avx512, concat!($section, "_avx512"), $simd => $body,
                 "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma,avx512vbmi,\
                  avx512vbmi2,avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2,cmpxchg16b,fma,fxsr,gfni,\
@@ -158,7 +159,7 @@ macro_rules! dispatch {
                  xsaveopt,xsaves"
             ),
             #[cfg(target_arch = "aarch64")]
-            $crate::SimdLevel::Neon => dispatch!(@on Neon, $section, $simd => $body, "neon"),
+            index if index == $crate::SimdLevel::Neon as u8 => dispatch!(@on Neon, $section, $simd => $body, "neon"),
             _ => $crate::simd::level::on_portable(#[inline(always)] |$simd| $body),
         }
     };
@@ -178,4 +179,4 @@ macro_rules! dispatch {
     }};
 }
 
-pub(super) use dispatch;
+pub(crate) use dispatch;

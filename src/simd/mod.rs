@@ -7,7 +7,7 @@ mod convert;
 mod exp;
 mod fold;
 mod layer;
-mod level;
+pub(crate) mod level;
 mod mask;
 mod penalise;
 mod prefetch;
@@ -29,7 +29,9 @@ pub(crate) use penalise::penalise;
 pub(crate) use prefetch::{
     kernels_of, prefetch, prefetch_after, prefetch_all, prefetch_lines, prefetch_start,
 };
-pub(crate) use select::{block_max, column_maxima, count_above, lanes_at_least, rank_all};
+pub(crate) use select::{
+    block_at_least, block_max, column_maxima, count_above, lanes_at_least, rank_all,
+};
 pub(crate) use sweep::{Sweeper, Swept, group_maxima};
 pub(crate) use weigh::{
     block_gap_powers, block_mass, block_moments, rescale, rough_total_below, sum_and_counts_above,

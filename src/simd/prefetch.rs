@@ -56,9 +56,13 @@ pub(crate) fn prefetch_lines(addresses: Range<usize>) {
 /// The addresses of the current level's kernels in a section.
 macro_rules! kernels_of {
     ($section:literal) => {
-        match $crate::SimdLevel::current() {
-            $crate::SimdLevel::Avx2 => $crate::os::addresses_of!(concat!($section, "_avx2")),
-            $crate::SimdLevel::Avx512 => $crate::os::addresses_of!(concat!($section, "_avx512")),
+        match $crate::SimdLevel::current_index() {
+            index if index == $crate::SimdLevel::Avx2 as u8 => {
+                $crate::os::addresses_of!(concat!($section, "_avx2"))
+            }
+            index if index == $crate::SimdLevel::Avx512 as u8 => {
+                $crate::os::addresses_of!(concat!($section, "_avx512"))
+            }
             _ => 0..0,
         }
     };

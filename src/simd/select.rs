@@ -9,25 +9,58 @@ use super::{BLOCK, LANES, Lanes, load, splat};
 #[inline(always)]
 pub(crate) fn lanes_at_least(values: &[Lanes], threshold: f32) -> u128 {
     debug_assert!(values.len() * LANES <= BLOCK);
-    dispatch!("best", simd => {
-        let threshold = splat(simd, threshold);
-        let Ok(block) = <&[Lanes; BLOCK / LANES]>::try_from(values) else {
-            return bits_at_least(values, threshold);
-        };
-        // With a fixed length the loop unrolls, and the bits stay in registers.
-        bits_at_least(block, threshold)
+    dispatch!("best", simd => match values.try_into() {
+        Ok(block) => block_at_least(simd, block, threshold),
+        Err(_) => bits_at_least(simd, values, threshold),
     })
 }
 
 #[inline(always)]
-fn bits_at_least<S: Simd>(values: &[Lanes], threshold: fearless_simd::f32x16<S>) -> u128 {
+fn bits_at_least<S: Simd>(simd: S, values: &[Lanes], threshold: f32) -> u128 {
     let mut bits = 0;
     for (i, lanes) in values.iter().enumerate() {
-        let reached = load(threshold.token(), lanes).simd_ge(threshold);
+        let reached = load(simd, lanes).simd_ge(threshold);
         bits |= u128::from(reached.to_bitmask() as u16) << (i * LANES);
     }
     bits
 }
+
+/// `lanes_at_least` for a whole block, within another kernel.
+#[inline(always)]
+pub(crate) fn block_at_least<S: Simd>(
+    simd: S,
+    block: &[Lanes; BLOCK / LANES],
+    threshold: f32,
+) -> u128 {
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx2(avx2) = simd.level() {
+        return block_at_least_avx2(avx2, block, threshold);
+    }
+    bits_at_least(simd, block, threshold)
+}
+
+// Packed to bytes, four vectors' results leave in one move.
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn block_at_least_avx2(avx2: Avx2, block: &[Lanes; BLOCK / LANES], threshold: f32) -> u128 {
+        use std::arch::x86_64::*;
+
+        let vectors: &[[f32; 8]; BLOCK / 8] = bytemuck::cast_ref(block);
+        let reached = |i: usize| {
+            let (values, least) = (bytemuck::cast(vectors[i]), _mm256_set1_ps(threshold));
+            _mm256_castps_si256(_mm256_cmp_ps::<_CMP_LE_OQ>(least, values))
+        };
+        let pair = |i| _mm256_packs_epi32(reached(i), reached(i + 1));
+        let word = |i| {
+            let bytes = _mm256_packs_epi16(pair(i), pair(i + 2));
+            // Packing works within each half of a register.
+            let places = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+            _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, places))
+        };
+        bytemuck::cast([word(0), word(4), word(8), word(12)])
+    }
+);
 
 /// Counts the values above `threshold`, and those equal to it if `with_ties`.
 pub(crate) fn count_above(values: &[Lanes], threshold: f32, with_ties: bool) -> usize {

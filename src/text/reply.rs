@@ -103,9 +103,14 @@ impl Text {
 
     /// Asks for the lines that `push` will write.
     #[inline(always)]
-    pub(crate) fn prefetch(&self) {
+    pub(crate) fn prefetch_near(&self) {
         prefetch_all(self.all.as_bytes().as_ptr_range().end);
-        self.marks.prefetch();
+        self.marks.prefetch_page();
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch_far(&self) {
+        self.marks.prefetch_end();
     }
 
     /// Adds the output's last token. `by_length` is the limit that it reaches, if any.

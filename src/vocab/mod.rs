@@ -10,6 +10,7 @@ pub(crate) use short::{Short, is_plain};
 
 use crate::error::{check_limit, ensure};
 use crate::memory::{TryGrow, try_arc, try_to_vec};
+use crate::simd::prefetch_all;
 use crate::token::{check_vocab_size, index_of};
 use crate::{Result, TokenId};
 
@@ -102,7 +103,14 @@ impl Vocab {
 
     #[inline(always)]
     pub(crate) fn prefetch(&self) {
-        crate::simd::prefetch_all(&raw const *self.0);
+        prefetch_all(&raw const *self.0);
+    }
+
+    /// Asks for the first lines that `bytes` and `kind` read.
+    #[inline(always)]
+    pub(crate) fn prefetch_token(&self, index: usize) {
+        prefetch_all(self.0.offsets.as_ptr().wrapping_add(index));
+        prefetch_all(self.0.kinds.as_ptr().wrapping_add(index));
     }
 
     /// The tokens that end a reply, in order of id.

@@ -91,6 +91,7 @@ pub unsafe extern "C" fn lgk_sequence_reset(sequence: *mut lgk_sequence) -> lgk_
 
 /// Replaces the settings' seed and choice index, as for a clone that is another choice.
 #[unsafe(no_mangle)]
+#[cfg_attr(target_os = "linux", unsafe(link_section = "logitkit_entry"))]
 pub unsafe extern "C" fn lgk_sequence_reseed(
     sequence: *mut lgk_sequence,
     seed: u64,
