@@ -1,5 +1,5 @@
-// Generates text with llama.cpp, shows each token's probability and alternatives, and times
-// logitkit beside the usual partial sort on the same rows. Then it shows drafting at work.
+// Generates text with llama.cpp, and times logitkit beside the usual ways inside that loop. Then it
+// shows each token's probability and alternatives, and drafting at work.
 #include "support/baseline.hpp"
 #include "support/generate.hpp"
 #include "support/tasks.hpp"
@@ -15,12 +15,13 @@ namespace {
 constexpr size_t max_tokens = 48;
 constexpr size_t n_top = 20;
 constexpr size_t n_shown = 3;
+constexpr size_t max_timed = 24;
 
-using Row = std::vector<float>;
+using Tokens = std::vector<llama_token>;
 
-// Prints the reply as it comes, and returns the rows that it was drawn from.
-std::vector<Row> sample_reply(Model &model, const lgk::Vocab &vocab, const std::string &prompt,
-                              lgk::Logprobs &logprobs) {
+// Prints the reply as it comes.
+void sample_reply(Model &model, const lgk::Vocab &vocab, const Tokens &prompt,
+                  lgk::Logprobs &logprobs) {
     lgk_sampler_params params = lgk::sampler_params({LGK_PRESET_BASIC});
     params.seed = 7;
     params.max_tokens = max_tokens;
@@ -28,13 +29,11 @@ std::vector<Row> sample_reply(Model &model, const lgk::Vocab &vocab, const std::
     params.output_kind = LGK_OUTPUT_DELTA;
     lgk::Sampler sampler(vocab, params);
 
-    std::vector<Row> rows;
-    std::vector<llama_token> next = model.chat_prompt(prompt);
+    Tokens next = prompt;
     sampler.add_prompt(next);
     while (sampler.finish() == LGK_FINISH_NONE) {
-        const float *logits = model.decode(next);
+        model.decode(next);
         next = {lgk::sample(sampler, model.context(), -1, logprobs.get())};
-        rows.emplace_back(logits, logits + vocab.size());
 
         const lgk_position last = logprobs.at(-1);
         const std::string text = printable(sampler.take_text(), false);
@@ -42,7 +41,6 @@ std::vector<Row> sample_reply(Model &model, const lgk::Vocab &vocab, const std::
         std::fflush(stdout);
     }
     std::printf("%s\n\n", colour_off().c_str());
-    return rows;
 }
 
 void print_entry(const lgk::Vocab &vocab, const lgk_position &position, size_t entry) {
@@ -71,45 +69,94 @@ void print_alternatives(const lgk::Vocab &vocab, const lgk::Logprobs &logprobs) 
     std::printf("\n%zu tokens, perplexity %.2f\n", logprobs.size(), logprobs.stats().perplexity);
 }
 
-// The mean over the rows, in the median of several passes. Each row is first copied, so that it
-// is in cache as it is when the model has just written it.
-template <class Work>
-double microseconds_per_row(const std::vector<Row> &rows, Work work) {
-    std::vector<double> passes(9);
-    Row fresh;
-    for (double &pass : passes) {
-        for (size_t i = 0; i < rows.size(); i++) {
-            fresh = rows[i];
-            const auto start = std::chrono::steady_clock::now();
-            work(fresh, i);
-            const auto time = std::chrono::steady_clock::now() - start;
-            pass += std::chrono::duration<double, std::micro>(time).count() / rows.size();
-        }
-    }
-    std::sort(passes.begin(), passes.end());
-    return passes[passes.size() / 2];
+// What is done with a row, and how long that took for each token.
+struct Side {
+    std::function<void(const float *logits, size_t index)> work;
+    std::vector<double> times{};
+};
+
+double median(std::vector<double> times) {
+    std::sort(times.begin(), times.end());
+    return times[times.size() / 2];
 }
 
-void print_times(const std::vector<Row> &rows, const int32_t *tokens) {
-    std::vector<float> our_logprobs(rows.size()), their_logprobs(rows.size());
+// A server makes one call after each decode, which has left no code or table in cache. So the reply
+// is decoded again for each side, and the sides take turns. It returns the time of a decode.
+double time_after_decodes(Model &model, const Tokens &prompt, const Tokens &reply,
+                          std::vector<Side> &sides) {
+    const auto now = std::chrono::steady_clock::now;
+    std::vector<double> decode_times;
+    for (size_t pass = 0; pass < sides.size(); pass++) {
+        prefill(model, prompt);
+        for (size_t i = 0; i < reply.size(); i++) {
+            Side &side = sides[(pass + i) % sides.size()];
+            const auto decode_start = now();
+            const float *logits = model.decode({i == 0 ? prompt.back() : reply[i - 1]});
+            const auto start = now();
+            side.work(logits, i);
+            const auto end = now();
+            side.times.push_back(1e6 * Seconds(end - start).count());
+            decode_times.push_back(1e6 * Seconds(start - decode_start).count());
+        }
+    }
+    return median(decode_times);
+}
+
+llama_sampler_ptr chain_of(std::initializer_list<llama_sampler *> filters) {
+    llama_sampler_ptr chain(llama_sampler_chain_init(llama_sampler_chain_default_params()));
+    for (llama_sampler *filter : filters)
+        llama_sampler_chain_add(chain.get(), filter);
+    llama_sampler_chain_add(chain.get(), llama_sampler_init_dist(1));
+    return chain;
+}
+
+void print_times(Model &model, const lgk::Vocab &vocab, const Tokens &prompt, const Tokens &reply) {
+    lgk_sampler_params usual = lgk::sampler_params({LGK_PRESET_LLAMA_CPP, LGK_PRESET_BASIC});
+    lgk_sampler_params top_p = lgk::sampler_params();
+    top_p.top_p = usual.top_p;
+    usual.ignore_eos = top_p.ignore_eos = 1;
+    lgk::Sampler our_usual(vocab, usual), our_top_p(vocab, top_p);
+    const llama_sampler_ptr their_usual = chain_of(
+        {llama_sampler_init_top_k(usual.top_k), llama_sampler_init_top_p(usual.top_p, 0),
+         llama_sampler_init_min_p(usual.min_p, 0), llama_sampler_init_temp(usual.temperature)});
+    const llama_sampler_ptr their_top_p = chain_of({llama_sampler_init_top_p(top_p.top_p, 0)});
+    std::vector<float> our_logprobs(reply.size()), their_logprobs(reply.size());
     lgk::Scores scores;
-    const double ours = microseconds_per_row(rows, [&](const Row &row, size_t i) {
-        scores.compute(lgk::rows(row.data(), row.size()), {tokens[i]}, lgk::top(n_top));
-        our_logprobs[i] = scores.chosen(0).logprob;
-    });
     Baseline baseline;
-    const double theirs = microseconds_per_row(rows, [&](const Row &row, size_t i) {
-        their_logprobs[i] = baseline.run(row.data(), row.size(), n_top, tokens[i]);
-    });
-    for (size_t i = 0; i < rows.size(); i++) {
+    llama_context *context = model.context();
+
+    const char *const requests[] = {"default sampling", "top-p alone", "top-20 logprobs"};
+    std::vector<Side> sides{
+        {[&](const float *, size_t) { lgk::sample(our_usual, context, -1); }},
+        {[&](const float *, size_t) { llama_sampler_sample(their_usual.get(), context, -1); }},
+        {[&](const float *, size_t) { lgk::sample(our_top_p, context, -1); }},
+        {[&](const float *, size_t) { llama_sampler_sample(their_top_p.get(), context, -1); }},
+        {[&](const float *logits, size_t i) {
+            scores.compute(lgk::rows(logits, vocab.size()), {reply[i]}, lgk::top(n_top));
+            our_logprobs[i] = scores.chosen(0).logprob;
+        }},
+        {[&](const float *logits, size_t i) {
+            their_logprobs[i] = baseline.run(logits, vocab.size(), n_top, reply[i]);
+        }},
+    };
+    const double decode = time_after_decodes(model, prompt, reply, sides);
+    for (size_t i = 0; i < reply.size(); i++) {
         if (!(std::abs(our_logprobs[i] - their_logprobs[i]) < 1e-2))
             throw std::runtime_error("the two methods disagree on token " + std::to_string(i));
     }
-    std::printf("\nTop %zu and the chosen token's logprob, per row of %zu logits:\n", n_top,
-                rows[0].size());
-    std::printf("  partial sort + expf %8.1f us\n", theirs);
-    std::printf("  logitkit, %-9s %8.1f us  (%.0fx faster)\n",
-                lgk_simd_level_name(lgk_simd_get_level()), ours, theirs / ours);
+
+    std::printf("The first call after a decode of %.1f ms, on %zu logits with %s. The usual way\n"
+                "is llama.cpp's sampler, and for logprobs a partial sort and expf.\n\n",
+                decode / 1000, vocab.size(), lgk_simd_level_name(lgk_simd_get_level()));
+    std::printf("  %-17s %11s %11s %8s  %s\n", "request", "usual way", "logitkit", "faster",
+                "saved of a token's time");
+    for (size_t i = 0; i < std::size(requests); i++) {
+        const double ours = median(sides[2 * i].times), theirs = median(sides[2 * i + 1].times);
+        std::printf("  %-17s %8.0f us %8.0f us %7.1fx  %4.1f%%\n", requests[i], theirs, ours,
+                    theirs / ours, 100 * (theirs - ours) / (decode + theirs));
+    }
+    std::printf("\nThe share is larger with a larger vocabulary or a faster decode, and smaller on "
+                "a slower model.\n\n");
 }
 
 // Tokens that came from a draft are underlined, or in brackets if there is no colour.
@@ -164,9 +211,11 @@ int main(int argc, char **argv) try {
     std::printf("> %s\n\n", printable(prompt, false).c_str());
 
     lgk::Logprobs logprobs;
-    const std::vector<Row> rows = sample_reply(model, vocab, prompt, logprobs);
+    const Tokens asked = model.chat_prompt(prompt);
+    sample_reply(model, vocab, asked, logprobs);
+    const int32_t *reply = logprobs.arrays().tokens;
+    print_times(model, vocab, asked, {reply, reply + std::min(logprobs.size(), max_timed)});
     print_alternatives(vocab, logprobs);
-    print_times(rows, logprobs.arrays().tokens);
     show_drafting(model, vocab);
     return 0;
 } catch (const std::exception &error) {
