@@ -32,10 +32,8 @@ impl<'a> Writer<'a> {
             out.number(position.chosen().map(|entry| entry.logprob))
         })?;
         out.raw(r#","top_logprobs":"#)?;
-        with_scratch(|keys: &mut DistinctKeys| {
-            out.array(self.positions_with_text(), |out, position| {
-                self.map(&position, keys, out)
-            })
+        out.array(self.positions_with_text(), |out, position| {
+            self.map(&position, out)
         })?;
         out.raw(r#","text_offset":"#)?;
         self.text_offsets(out)?;
@@ -65,19 +63,31 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn map(&self, position: &Position<'a>, keys: &mut DistinctKeys, out: &mut Text) -> Result<()> {
+    fn map(&self, position: &Position<'a>, out: &mut Text) -> Result<()> {
         if position.ids.is_empty() {
             return out.raw("null");
         }
-        self.find_distinct(position, keys)?;
-        out.list(["{", "}"], &keys.entries, |out, &entry| {
-            self.text_and_number(
-                (position, entry),
-                ["", ":"],
-                key,
-                position.logprobs[entry],
-                out,
-            )
+        let start = out.0.len();
+        for (entry, &value) in position.logprobs.iter().enumerate() {
+            if self.short(position, entry).is_none_or(|own| own.has_twin) {
+                out.0.truncate(start);
+                return self.map_with_twins(position, out);
+            }
+            self.text_and_number((position, entry), [",", ":"], key, value, out)?;
+        }
+        // The brace replaces the first comma.
+        out.0[start] = b'{';
+        out.raw("}")
+    }
+
+    #[inline(never)]
+    fn map_with_twins(&self, position: &Position<'a>, out: &mut Text) -> Result<()> {
+        with_scratch(|keys: &mut DistinctKeys| {
+            self.find_distinct(position, keys)?;
+            out.list(["{", "}"], &keys.entries, |out, &entry| {
+                let value = position.logprobs[entry];
+                self.text_and_number((position, entry), ["", ":"], key, value, out)
+            })
         })
     }
 
@@ -93,12 +103,6 @@ impl<'a> Writer<'a> {
         places
             .try_reserve(n_entries, |place| place.0)
             .map_err(|_| Error::OUT_OF_MEMORY)?;
-        let has_no_twin = |&entry: &usize| self.short(position, entry).is_some_and(|s| !s.has_twin);
-        entries.extend((0..n_entries).take_while(has_no_twin));
-        if entries.len() == n_entries {
-            return Ok(());
-        }
-        entries.clear();
         for entry in 0..n_entries {
             let bytes = self.entry_bytes(position, entry)?;
             let hash = hasher.hash_one(bytes);
