@@ -154,16 +154,17 @@ def main() -> None:
     peer += ["--cache-ram", "0"]
 
     print("NAME OURS_TOKENS_A_SECOND PEER_TOKENS_A_SECOND RATIO LEAST_RATIO MOST_RATIO")
-    for suffix, commands in [
-        ("", [[*ours, "--draft", "off"], peer]),
-        ("_draft", [ours, peer + PEER_DRAFTS]),
+    # Without drafts a copy is prose after a longer prompt.
+    for suffix, kinds, commands in [
+        ("", ["prose"], [[*ours, "--draft", "off"], peer]),
+        ("_draft", ["prose", "copy"], [ours, peer + PEER_DRAFTS]),
     ]:
         with ExitStack() as stack:
             servers = [stack.enter_context(serving(command)) for command in commands]
             tasks = read_tasks(servers[0].url)
             warm_up = FRESH | {"prompt": "one two three " * 9, "n_predict": 24, "n_probs": 0}
             run_pair(servers, [warm_up], args.turn)
-            for task, n_probs, n_clients in itertools.product(tasks, [0, 20], [1, SLOTS]):
+            for task, n_probs, n_clients in itertools.product(kinds, [0, 20], [1, SLOTS]):
                 options = FRESH | {"n_predict": args.tokens, "n_probs": n_probs}
                 bodies = itertools.cycle(body | options for body in tasks[task])
                 rounds = [list(itertools.islice(bodies, n_clients)) for _ in range(args.pairs)]
