@@ -45,7 +45,7 @@ pub(crate) const FEW_ROOM: usize = most_gathered(FEW) + 1;
 /// How many keys are gathered before they are trimmed to `k`. Waiting until they have doubled keeps
 /// the work linear in any order.
 const fn most_gathered(k: usize) -> usize {
-    BLOCK + if k > FEW { 2 * k } else { FEW }
+    BLOCK + if k > FEW { 2 * k + BLOCK } else { FEW }
 }
 
 /// Finds the best tokens of a row from its block maxima.
