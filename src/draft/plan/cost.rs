@@ -54,6 +54,8 @@ struct Measured {
     baselines: Recent,
     n_reports: u64,
     last_knot: usize,
+    /// The latest to have two steps in a row.
+    usual_knot: usize,
     shape: Shape,
 }
 
@@ -141,6 +143,7 @@ impl Default for Measured {
             baselines: Recent::default(),
             n_reports: 0,
             last_knot: 0,
+            usual_knot: 0,
             shape: Shape::through(&[(1.0, 1.0)], [0; _]),
         }
     }
@@ -156,8 +159,13 @@ impl Measured {
             .samples
             .median()
             .filter(|_| knot.samples.len >= N_SETTLED);
-        // A change within a run of equal steps is the baseline's, and says nothing of the shape.
-        if settled.is_none() || index != self.last_knot {
+        if index == self.last_knot {
+            self.usual_knot = index;
+        }
+        // The usual size tells the baseline, and the others are measured against it. Its first step
+        // after another size is slow, since a host builds its graph again. As a sample, that would
+        // raise it a little each time, until any draft looked cheap.
+        if settled.is_none() || index != self.usual_knot {
             knot.samples.push(log_time - baseline);
         }
         if let Some(shape) = settled {

@@ -189,6 +189,21 @@ fn the_shape_is_learned_through_drift_and_stalls() {
 }
 
 #[test]
+fn slow_steps_after_a_change_of_size_do_not_make_drafts_look_cheap() {
+    let (curve, mut last) = (CostCurve::new(), 1);
+    let round = |n_rows| [1; 8].into_iter().chain([n_rows]);
+    for n_rows in [16; 3].into_iter().chain([4; 100]).flat_map(round) {
+        let change = if n_rows == last { 1.0 } else { 1.15 };
+        (curve.report(n_rows, Duration::from_secs_f64(change * paired(n_rows)))).unwrap();
+        last = n_rows;
+    }
+    for n_rows in [4, 16] {
+        let ratio = curve.relative_cost(n_rows).unwrap() / paired(n_rows);
+        assert!((1.0..1.2).contains(&ratio), "{n_rows} rows: {ratio}");
+    }
+}
+
+#[test]
 fn any_reports_leave_a_usable_curve() {
     let (curve, rng) = (CostCurve::new(), &mut SmallRng::seed_from_u64(1));
     let times = [
