@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <speculative.h>
 
+#include <chrono>
 #include <fstream>
 #include <map>
 #include <numeric>
@@ -14,9 +15,7 @@ namespace {
 
 using Requests = std::vector<Request>;
 
-constexpr size_t n_tasks = 3;
-
-Requests prose(const Model &model, const nlohmann::json &tasks) {
+Requests prose(const Model &model, const nlohmann::json &tasks, size_t n_tasks) {
     Requests requests;
     for (size_t i = 0; i < n_tasks; i++) {
         requests.push_back({model.chat_prompt(tasks.at("prose").at(i)), {}, 96});
@@ -28,7 +27,7 @@ Requests prose(const Model &model, const nlohmann::json &tasks) {
 // The copying tasks of support/tasks.hpp, as a client would ask for them.
 Requests copying(const Model &model, const nlohmann::json &tasks) {
     Requests requests;
-    for (size_t i = 0; i < n_tasks; i++) {
+    for (size_t i = 0; i < 3; i++) {
         const nlohmann::json &task = tasks.at("copy").at(i);
         const std::string text = task.at("text"), from = task.at("old"), to = task.at("new");
         const size_t first = text.find(from), rest = text.find_first_of(".}", first) + 1;
@@ -75,7 +74,7 @@ void print_time(const char *name, Model &model, const Requests &requests,
 }
 
 void time_sampling(Model &model, const nlohmann::json &tasks) {
-    Requests requests = prose(model, tasks);
+    Requests requests = prose(model, tasks, 3);
     // What a process does once is not a token's cost.
     Slots(model).serve({{requests[0].prompt, {}, 4}});
     print_time("host_default", model, requests);
@@ -88,10 +87,6 @@ void time_sampling(Model &model, const nlohmann::json &tasks) {
     }
     print_time("host_top_p", model, requests);
     print_time("host_schema", model, records(model));
-}
-
-Requests requests_of(const std::string &kind, const Model &model, const nlohmann::json &tasks) {
-    return kind == "prose" ? prose(model, tasks) : copying(model, tasks);
 }
 
 struct Total {
@@ -122,41 +117,69 @@ void add_peers_reply(Total &total, const std::string &arguments) {
     total.n_tokens += one.n_tokens, total.seconds += one.seconds;
 }
 
-// The drop-in times its own steps, so the sides take turns by whole replies. Ours comes before the
-// peers and again after them, against drift.
-void time_drafts(Model &model, const nlohmann::json &tasks, const std::string &kind,
-                 const std::vector<std::string> &peers) {
+void print(std::string name, const Total &ours, const Total &peer) {
+    std::replace(name.begin(), name.end(), '-', '_');
+    std::printf("%s %.1f %.1f %.3f\n", name.c_str(), ours.micros(), peer.micros(),
+                peer.micros() / ours.micros());
+}
+
+// The machine drifts by more than drafts change prose, so a second context keeps up with each reply
+// in plain steps. The drop-in takes those turns for stalls, which are rare enough to do no harm.
+void time_prose(Model &model, Model &other, const Requests &requests) {
     Slots slots(model, COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE);
-    const Requests requests = requests_of(kind, model, tasks);
+    Total ours, plain;
+    for (const Request &request : requests) {
+        const common_sampler_ptr sampler = start_sampler(other, request);
+        other.clear();
+        other.decode(request.prompt);
+        size_t n_done = 0;
+        slots.after_plain_step = [&](const Reply &reply) {
+            if (reply.tokens.size() < n_done + 12)
+                return;
+            const auto start = std::chrono::steady_clock::now();
+            for (; n_done < reply.tokens.size(); n_done++, plain.n_tokens++) {
+                other.decode({reply.tokens[n_done]});
+                common_sampler_sample(sampler.get(), other.context(), -1);
+                common_sampler_accept(sampler.get(), reply.tokens[n_done], true);
+            }
+            const std::chrono::duration<double> turn = std::chrono::steady_clock::now() - start;
+            plain.seconds += turn.count(), ours.seconds -= turn.count();
+        };
+        ours.add(slots, request);
+    }
+    print("host_prose", ours, plain);
+}
+
+// Here most steps have drafts, and the drop-in times them, so the sides take turns by whole
+// replies. Ours comes before the peers and again after them, against drift.
+void time_copies(Model &model, const Requests &requests) {
+    Slots slots(model, COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE);
     Total ours;
     std::map<std::string, Total> theirs;
-    for (size_t i = 0; i < n_tasks; i++) {
+    for (size_t i = 0; i < requests.size(); i++) {
         ours.add(slots, requests[i]);
-        for (const std::string &peer : peers)
-            add_peers_reply(theirs[peer], kind + " " + std::to_string(i) + " " + peer);
+        for (const char *peer :
+             {"ngram-simple", "none", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache"})
+            add_peers_reply(theirs[peer], std::to_string(i) + " " + peer);
         ours.add(slots, requests[i]);
     }
-    for (const auto &[peer, total] : theirs) {
-        std::string name = "host_" + kind + (peer == "none" ? "" : "_vs_" + peer);
-        std::replace(name.begin(), name.end(), '-', '_');
-        std::printf("%s %.1f %.1f %.3f\n", name.c_str(), ours.micros(), total.micros(),
-                    total.micros() / ours.micros());
-    }
+    for (const auto &[peer, total] : theirs)
+        print(peer == "none" ? "host_copy" : "host_copy_vs_" + peer, ours, total);
 }
 
 } // namespace
 
 int main(int argc, char **argv) try {
     const std::string part = argc > 2 ? argv[2] : "";
-    if (argc != (part == "sampling" ? 3 : part == "drafts" ? 4 : part == "reply" ? 6 : 0))
+    if (argc != (part == "sampling" ? 3 : part == "drafts" ? 4 : part == "reply" ? 5 : 0))
         throw std::runtime_error(
-            "usage: bench_host MODEL sampling | drafts OTHER_BUILD | reply prose|copy INDEX TYPE");
+            "usage: bench_host MODEL sampling | drafts OTHER_BUILD | reply INDEX TYPE");
     Model model(argv[1]);
     const nlohmann::json tasks = nlohmann::json::parse(std::ifstream(LOGITKIT_TASKS));
     if (part == "sampling") {
         time_sampling(model, tasks);
     } else if (part == "reply") {
-        print_reply(model, requests_of(argv[3], model, tasks).at(std::stoul(argv[4])), argv[5]);
+        print_reply(model, copying(model, tasks).at(std::stoul(argv[3])), argv[4]);
     } else {
         setenv("PEER", argv[3], true), setenv("MODEL", argv[1], true);
         // A shared memory would know each reply from the time before.
@@ -165,10 +188,9 @@ int main(int argc, char **argv) try {
         if (!memory || !*memory)
             std::fputs("LOGITKIT_DRAFT_MEMORY is not set, so drafts have no saved memory\n",
                        stderr);
-        time_drafts(model, tasks, "prose", {"none", "none"});
-        time_drafts(
-            model, tasks, "copy",
-            {"none", "ngram-simple", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache"});
+        Model other(argv[1]);
+        time_prose(model, other, prose(model, tasks, 5));
+        time_copies(model, copying(model, tasks));
     }
 } catch (const std::exception &error) {
     std::fprintf(stderr, "error: %s\n", error.what());

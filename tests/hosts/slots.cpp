@@ -170,6 +170,8 @@ std::vector<Reply> Slots::serve(const std::vector<Request> &requests) {
                     continue;
                 if (slot.draft.empty()) {
                     slot.emit({slot.sample(ctx)}, model_);
+                    if (after_plain_step && slot.id == 0)
+                        after_plain_step(slot.reply);
                     continue;
                 }
                 const llama_tokens tokens = slot.verify(ctx, restores_checkpoints);

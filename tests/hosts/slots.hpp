@@ -42,6 +42,8 @@ public:
 
     // As for a recurrent model: after a rejection the sampler is restored, and verifies again.
     bool restores_checkpoints = false;
+    // Is shown the first slot's reply after each step that had no draft in it.
+    std::function<void(const Reply &)> after_plain_step;
     // The last requests' time, after their prompts.
     double seconds = 0;
 
