@@ -13,6 +13,7 @@ use crate::memory::{TryGrow, try_box};
 use crate::{Result, TokenId};
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "it lies in a box already")]
 enum ModelOwner {
     Request(Model),
     Memory(DraftMemory),
