@@ -138,6 +138,7 @@ class InTheServer(WithFiles):
 
     def refusal(self, *flags, model=None):
         command = [os.environ["LOGITKIT_SERVER"], "--port", "0", "-m", model or self.model, *flags]
+        command += ["--threads", "1", "--logits", "rows"]
         return subprocess.run(command, capture_output=True, check=False, timeout=60)
 
     def teach(self, server, **options):
