@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tools" / "report"))
 from chart import GROUPS
-from figures import ReportError, Results, rounded
+from figures import ReportError, Results, figure, rounded
 from write import CHART, PAGES, filled, write
 
 PAGE = """\
@@ -96,6 +96,10 @@ class Report(unittest.TestCase):
 
     def test_a_pattern_gives_the_largest(self):
         self.assertEqual(Results("a/x 9.5\na/y 10.5\nb/x 99").number("a/*", 0), 10.5)
+
+    def test_a_limit_is_judged_too(self):
+        verdicts = [figure(Results("a 2000 2001"), f"at_most a {n} 2000", "") for n in (1, 2)]
+        self.assertEqual(verdicts, ["2,000: met", "2,000: **missed**"])
 
     def test_rounding(self):
         values = [0, 0.012345, 0.9994, 0.9996, 9.996, 99.96, 12345.6]

@@ -7,6 +7,7 @@ from decimal import Decimal
 from fnmatch import fnmatchcase
 
 OURS, PEER, RATIO = range(3)
+VERDICTS = {True: "met", False: "**missed**"}
 
 
 class ReportError(Exception):
@@ -78,11 +79,14 @@ def verdict(results: Results, name: str, cell: str) -> str:
     if not (aim := re.match(r"([\d.]+)×", cell)):
         raise ReportError(f"the aim of {name} is '{cell}', which does not start with a ratio")
     try:
-        return (
-            f"{aim[0]}: {'met' if results.number(name, RATIO) >= float(aim[1]) else '**missed**'}"
-        )
+        return f"{aim[0]}: {VERDICTS[results.number(name, RATIO) >= float(aim[1])]}"
     except Skipped:
         return aim[0]
+
+
+def at_most(results: Results, name: str, n: str, limit: str) -> str:
+    is_met = results.number(name, int(n) - 1) <= float(limit)
+    return f"{int(limit):,}: {VERDICTS[is_met]}"
 
 
 FORMULAS: dict[str, Callable[..., str]] = {
@@ -95,6 +99,7 @@ FORMULAS: dict[str, Callable[..., str]] = {
     # As the benchmark wrote it, counting from 1.
     "field": lambda results, name, n: f"{results.field(name, int(n) - 1):,}",
     "saved": saved,
+    "at_most": at_most,
 }
 
 
