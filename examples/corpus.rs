@@ -1,7 +1,8 @@
 //! Counts lists of token ids, and writes them as a saved draft memory.
 
 use std::error::Error;
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,7 +14,7 @@ usage: corpus [--max-bytes N] IN.jsonl OUT
 
   --max-bytes N  the most that OUT may take, 24000000 by default; the rarest contexts are left out
   IN.jsonl       one list of token ids a line, such as a reply
-  OUT            a new file, or a saved memory to replace";
+  OUT            a new file, or one that this program made, to replace";
 
 /// More tokens than this are counted in parts, which bounds the memory.
 const N_AT_ONCE: usize = 1 << 24;
@@ -40,21 +41,37 @@ fn count(input: &Path, max_bytes: Option<usize>) -> Result<Vec<u8>, Box<dyn Erro
     }
 }
 
+/// One with a vocabulary's fingerprint may be another model's, or hold what a server has learned.
+fn check_replaceable(path: &Path) -> Result<(), Box<dyn Error>> {
+    trace::open_memory(path, MIN_MEMORY_BYTES)?;
+    let mut header = [0; 32];
+    File::open(path)?.read_exact(&mut header)?;
+    match header[24..] == [0; 8] {
+        true => Ok(()),
+        false => Err(format!("{} is for one vocabulary", path.display()).into()),
+    }
+}
+
 fn build(input: &Path, output: &Path, max_bytes: Option<usize>) -> Result<String, Box<dyn Error>> {
     let at_output = |error: &dyn Error| format!("{}: {error}", output.display());
-    if output.exists() {
-        let refused = |error| format!("{error}; it is left as it is");
-        trace::open_memory(output, MIN_MEMORY_BYTES).map_err(refused)?;
+    let existing = output.canonicalize().ok();
+    if existing.is_some() {
+        check_replaceable(output).map_err(|error| format!("{error}; it is left as it is"))?;
     }
     // First, so that a folder that cannot be written is found before the work. Only the owner can
     // read the file, and it takes the place of OUT whole or not at all.
-    let folder = std::path::absolute(output)?.with_file_name("");
+    let folder = std::path::absolute(existing.as_deref().unwrap_or(output))?.with_file_name("");
     let mut file = tempfile::NamedTempFile::new_in(folder).map_err(|error| at_output(&error))?;
     let bytes = count(input, max_bytes)?;
     let written = file
         .write_all(&bytes)
         .and_then(|()| file.as_file().sync_all());
-    (written.and_then(|()| Ok(file.persist(output)?))).map_err(|error| at_output(&error))?;
+    written.map_err(|error| at_output(&error))?;
+    let renamed = match existing {
+        Some(path) => file.persist(path),
+        None => file.persist_noclobber(output),
+    };
+    renamed.map_err(|error| at_output(&error))?;
 
     let (n_bytes, memory) = (
         bytes.len(),
@@ -124,7 +141,12 @@ fn it_reads_lines_as_they_are_saved_and_replaces_only_a_sound_memory() {
         let (report, kept) = build_from(text);
         assert!(report.contains(cause) && kept == clean, "{report}");
     }
-    for (other, cause) in [(&clean[..100], "cut short"), (b"[1]", "not a saved")] {
+    let bound = include_bytes!("../tests/formats/draft-memory-1.bin");
+    for (other, cause) in [
+        (&clean[..100], "cut short"),
+        (b"[1]", "not a saved"),
+        (bound, "one vocabulary"),
+    ] {
         std::fs::write(&output, other).unwrap();
         let (report, kept) = build_from("[5,6]");
         assert!(report.contains(cause) && kept == other, "{report}");

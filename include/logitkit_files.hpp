@@ -80,7 +80,7 @@ inline std::shared_ptr<const void> map_file(const fs::path &path, size_t size) {
 // A file that is replaced whole or not at all, and only if it is still the one that was found.
 class SaveTarget {
 public:
-    // A link keeps pointing at the file.
+    // A link to a file that exists keeps pointing at it.
     explicit SaveTarget(const fs::path &path)
         : path_(fs::weakly_canonical(fs::absolute(path))), found_(identity()) {
         require_system(found_.empty() || ::access(path_.c_str(), W_OK) == 0, "cannot write it");
@@ -183,7 +183,8 @@ public:
                (fs::equivalent(path_, other, is_missing) || full(path_) == full(other));
     }
 
-    // Replaces the file with what it started from and the text since. That can take seconds.
+    // Replaces the file with what it started from and the text that the memory still holds. That
+    // can take seconds.
     void save(size_t max_bytes = 0) {
         detail::at_path(path_, [&] { target_.replace(memory_.save(vocab_, max_bytes)); });
     }

@@ -23,16 +23,20 @@ inline void allow_drafts(llama_context_params &params, uint32_t max_draft) {
     params.n_rs_seq = std::min(max_draft, std::max(room, 2u) - 2);
 }
 
-// The longest draft that can be taken back. It is 0 for a recurrent state without copies.
+// The longest draft that can be taken back. It is 0 for a recurrent state without copies, and for
+// several without `kv_unified`, where llama.cpp splits a batch at each gap in its sequence ids.
 inline size_t max_draft(const llama_context *context) {
-    return has_recurrent_state(llama_get_model(context)) ? llama_n_rs_seq(context) : LGK_MAX_DRAFT;
+    if (!has_recurrent_state(llama_get_model(context)))
+        return LGK_MAX_DRAFT;
+    return llama_n_ctx_seq(context) == llama_n_ctx(context) ? llama_n_rs_seq(context) : 0;
 }
 
 // Leaves a sequence with its first `n_tokens`, straight after a decode that ended in `n_drafted`
 // drafted ones. If it cannot go back so far, this empties it and returns false: decode them again.
 //
-// With a recurrent state, a batch that has a draft must give each of its sequences equally many
-// tokens. llama.cpp splits any other, and may then move a state away from its copies.
+// With a recurrent state, a batch that has a draft must fit one ubatch, and give each of its
+// sequences equally many tokens. llama.cpp splits any other, and may then move a state away from
+// its copies.
 [[nodiscard]] inline bool go_back(llama_context *context, llama_seq_id sequence, size_t n_tokens,
                                   size_t n_drafted) {
     const llama_model *model = llama_get_model(context);

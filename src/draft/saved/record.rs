@@ -58,14 +58,20 @@ impl<'a> Successors<'a> {
 pub(super) struct Counted {
     pub(super) key: u64,
     pub(super) total: u32,
+    /// What is added to a successor's parts before they are rounded down.
+    pub(super) rounding: f32,
     /// The most frequent first, and of equals the first to come. Some at the end may be empty.
     best: [(TokenId, f32); MAX_SUCCESSORS],
 }
 
 impl Counted {
     pub(super) fn new(key: u64, total: u32) -> Self {
-        let best = Default::default();
-        Self { key, total, best }
+        Self {
+            key,
+            total,
+            rounding: 0.5,
+            best: Default::default(),
+        }
     }
 
     /// Each token comes once.
@@ -80,7 +86,7 @@ impl Counted {
         let scale = N_PARTS as f32 / self.total.max(N_PARTS) as f32;
         let seen = self.best.iter().take_while(|(_, count)| *count > 0.0);
         seen.map(move |&(token, count)| {
-            let parts = ((count * scale + 0.5) as u32).clamp(1, N_PARTS);
+            let parts = ((count * scale + self.rounding) as u32).clamp(1, N_PARTS);
             parts << KEY_SHIFT | token as u32
         })
     }

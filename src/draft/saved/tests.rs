@@ -74,3 +74,10 @@ fn counts_add_up_over_saves() {
         assert_counts(so_far.insert(sum), &text, 2.0 / 255.0);
     }
 }
+
+#[test]
+fn many_small_saves_move_a_large_count() {
+    let (old, new) = ([1, 2, MEDIA_TOKEN].repeat(600), [1, 3, MEDIA_TOKEN]);
+    let sum = (0..600).fold(saved(None, &old), |so_far, _| saved(Some(&so_far), &new));
+    assert_counts(&sum, &[old, new.repeat(600)].concat(), 0.08);
+}

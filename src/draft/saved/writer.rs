@@ -1,5 +1,7 @@
 //! Counts text, adds that to earlier counts, and lays the sum out as a saved memory.
 
+use twox_hash::XxHash64;
+
 use super::counts::Counts;
 use super::header::{DIRECTORY_BITS, HEADER_BYTES, Header};
 use super::record::{Counted, KEY_SHIFT, MAX_ORDER, MAX_SUCCESSORS, MAX_TOTAL};
@@ -64,6 +66,11 @@ impl<'a> Tally<'a> {
             let pairs = new.next_if(|one| one.0 == key).unwrap_or_default().1;
 
             let mut counted = Counted::new(key, earlier.total + pairs.len() as u32);
+            // To the nearest part, a few new tokens at each save would never move a large count.
+            if earlier.total > 0 && !pairs.is_empty() {
+                let salt = XxHash64::oneshot(key, &self.header.n_tokens.to_le_bytes());
+                counted.rounding = (f32::from(salt as u8) + 0.5) / 256.0;
+            }
             let mut known = [(0, 0.0); MAX_SUCCESSORS];
             let known = &mut known[..earlier.iter().len()];
             (known.iter_mut().zip(earlier.iter())).for_each(|(slot, entry)| *slot = entry);
