@@ -184,7 +184,7 @@ impl<T: Versioned> Filled<T> {
         // SAFETY: the constructor's caller vouched for `size` bytes, at least a `usize`.
         unsafe {
             match self.size >= size_of::<T>() {
-                true => self.pointer.write(value),
+                true => self.pointer.write_unaligned(value),
                 false => {
                     (self.pointer.cast::<u8>()).copy_from((&raw const value).cast(), self.size)
                 }

@@ -3,6 +3,7 @@
 //! A decode step leaves none of our code in cache, and each page of it then costs a walk of the page
 //! tables as well as its lines. Functions in a section of their own share a few pages, and can be
 //! prefetched by the bounds that the linker gives it. Only x86-64 Linux does this.
+//! The C functions name their sections by hand, since the header's generator expands no macro.
 
 /// Puts a function in a section. What it calls on its usual way must be in one too, or be inlined.
 ///

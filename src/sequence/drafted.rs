@@ -11,7 +11,7 @@ use crate::probs::row::Unpadded;
 use crate::text::Phrases;
 use crate::{
     Bias, Constraint, Draft, DraftJob, DraftParams, DraftStrategy, Drafter, Error, Finish,
-    Logprobs, Pool, Query, Result, Rows, TokenId, Vocab, draft_batch,
+    Logprobs, Pool, Result, Rows, TokenId, Vocab, draft_batch,
 };
 
 /// The most tokens that a constraint is asked to force at once.
@@ -187,12 +187,7 @@ impl Sequence {
             sampler.output().is_empty(),
             "the output has begun, so the prompt cannot be scored"
         );
-        let query = Query {
-            k: sampler.0.settings.params.top_logprobs,
-            ids: &sampler.0.settings.params.logprob_ids,
-            scale: logprobs.scale(),
-            entropy: false,
-        };
+        let query = sampler.0.settings.query(logprobs.scale());
         logprobs.record_prompt(&Unpadded { rows, n_vocab }, sampler.tokens(), &query, pool)?;
         self.n_scored = logprobs.len();
         Ok(())

@@ -176,9 +176,6 @@ impl Reply {
             check_n_kept: &dyn Fn(usize) -> Result<()>,
         ) -> Result<TokenLogprob> {
             let mut asked = self.lock();
-            if let Some(kept) = &mut kept {
-                kept.try_reset(self.settings.vocab.n_tokens())?;
-            }
             let (drawn, attempt, lesson) = match self.usual(row, mask) {
                 // A greedy token's logprob needs the whole row's mass.
                 Some((usual, logits)) if !usual.is_greedy && asked.is_plain(row) => {
@@ -186,7 +183,7 @@ impl Reply {
                     let drawn = self.draw_usual(usual, logits, &mut room)?;
                     let (token, all) = drawn.logprobs();
                     if let Some(kept) = &mut kept {
-                        kept.extend(all);
+                        self.emptied(kept)?.extend(all);
                     }
                     (token, Attempt::default(), None)
                 }
@@ -210,7 +207,7 @@ impl Reply {
             self.pick(self.request(mask), row, asked, &mut |mut picked| {
                 let (id, logprob) = (picked.token(), picked.logprob()?);
                 if let Some(kept) = &mut kept {
-                    picked.list_kept(Scale::Logprob, kept)?;
+                    picked.list_kept(Scale::Logprob, self.emptied(kept)?)?;
                 }
                 outcome = (TokenLogprob { id, logprob }, picked.attempt, picked.lesson);
                 Ok(())
@@ -226,13 +223,19 @@ impl Reply {
         mask: Option<&[u32]>,
         kept: &mut Vec<TokenLogprob>,
     ) -> Result<()> {
-        kept.try_reset(self.settings.vocab.n_tokens())?;
         self.pick(
             self.request(mask),
             row,
             &mut self.lock(),
-            &mut |mut picked| picked.list_kept(Scale::Logit, kept),
+            &mut |mut picked| picked.list_kept(Scale::Logit, self.emptied(kept)?),
         )
+    }
+
+    /// For once the draw has succeeded, so that a bad row leaves the caller's list alone.
+    #[inline(always)]
+    fn emptied<'k>(&self, kept: &'k mut Vec<TokenLogprob>) -> Result<&'k mut Vec<TokenLogprob>> {
+        kept.try_reset(self.settings.vocab.n_tokens())
+            .map(|()| kept)
     }
 
     fn request<'a>(&'a self, mask: Option<&'a [u32]>) -> Request<'a> {

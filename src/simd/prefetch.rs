@@ -36,7 +36,7 @@ pub(crate) fn prefetch_start<T: Copy>(items: &[T]) {
 /// The same for each line of a value, where the CPU has a hint that does not wait.
 #[inline(always)]
 pub(crate) fn prefetch_all<T>(value: *const T) {
-    prefetch_lines(value.addr()..value.addr() + size_of::<T>());
+    prefetch_lines(value.addr()..value.addr().wrapping_add(size_of::<T>()));
 }
 
 /// The addresses need not be valid. Code can use the lines too, from the second-level cache.
@@ -48,7 +48,7 @@ pub(crate) fn prefetch_lines(addresses: Range<usize>) {
         let mut line = addresses.start & !(LINE - 1);
         while line < addresses.end {
             prefetch_address(sse2, std::ptr::without_provenance(line));
-            line += LINE;
+            line = line.saturating_add(LINE);
         }
     }
 }
