@@ -39,6 +39,8 @@ class Background(unittest.TestCase):
         self.assertRegex(output, r"(?s)nowhere.*the step 'quick' failed")
 
     def test_a_signal(self):
+        # Under nohup the script would inherit an ignored SIGHUP, which bash cannot trap.
+        self.addCleanup(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_DFL))
         for number in [signal.SIGTERM, signal.SIGHUP]:
             run = self.start("echo started; finish_background slow")
             self.assertEqual(run.stdout.readline(), "started\n")
