@@ -1,8 +1,10 @@
 set(python "$ENV{LOGITKIT_SERVER_PYTHON}")
 if(TARGET server)
     example(write_logits write_logits.cpp logitkit::shared llama)
-    example(write_replies write_replies.cpp logitkit::shared llama)
-    target_compile_options(write_replies PRIVATE -O0)
+    foreach(name write_replies write_max_drafts)
+        example(${name} ${name}.cpp logitkit::shared llama)
+        target_compile_options(${name} PRIVATE -O0)
+    endforeach()
 endif()
 
 foreach(name soak lm_eval exact openai native refusals limits lifecycle other_models page summaries
@@ -13,6 +15,7 @@ foreach(name soak lm_eval exact openai native refusals limits lifecycle other_mo
         set(environment
             LOGITKIT_SERVER=$<TARGET_FILE:server> LOGITKIT_WRITE_LOGITS=$<TARGET_FILE:write_logits>
             LOGITKIT_WRITE_REPLIES=$<TARGET_FILE:write_replies> LOGITKIT_CORPUS=$<TARGET_FILE:corpus>
+            LOGITKIT_WRITE_MAX_DRAFTS=$<TARGET_FILE:write_max_drafts>
             LOGITKIT_MODEL=${LOGITKIT_MODEL} LOGITKIT_MODEL_F32=${LOGITKIT_MODEL_F32})
         set_tests_properties(server_${name} PROPERTIES
             ENVIRONMENT "${environment}" TIMEOUT 600 SKIP_REGULAR_EXPRESSION "OK \\(skipped=")

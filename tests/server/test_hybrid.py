@@ -115,17 +115,27 @@ class Hybrid(TinyModelTest):
                     reply["completion_probabilities"], scored["logprobs"]["content"][len(PROMPT) :]
                 )
 
+    def run_on(self, architecture, variable):
+        return subprocess.run(
+            [os.environ[variable], self.write(architecture=architecture)],
+            capture_output=True,
+            text=True,
+            check=True,
+            env=os.environ | {"LOGITKIT_THREADS": "1"},
+        )
+
+    def test_the_longest_draft_follows_the_context(self):
+        expected = {"llama": [20] * 4, "mamba": [0] * 4} | dict.fromkeys(HYBRIDS, [7, 7, 0, 2])
+        for architecture, lengths in expected.items():
+            with self.subTest(architecture):
+                words = self.run_on(architecture, "LOGITKIT_WRITE_MAX_DRAFTS").stdout.split()
+                self.assertEqual(words[::2], ["alone", "unified", "apart", "small_ubatch"])
+                self.assertEqual(list(map(int, words[1::2])), lengths)
+
     def test_the_examples_loop(self):
         for architecture in [*HYBRIDS, "mamba"]:
             with self.subTest(architecture):
-                model = self.write(architecture=architecture)
-                done = subprocess.run(
-                    [os.environ["LOGITKIT_WRITE_REPLIES"], model],
-                    capture_output=True,
-                    text=True,
-                    check=True,
-                    env=os.environ | {"LOGITKIT_THREADS": "1"},
-                )
+                done = self.run_on(architecture, "LOGITKIT_WRITE_REPLIES")
                 replies = [json.loads(line) for line in done.stdout.splitlines()]
                 self.assertNotEqual(replies[0], replies[1])
                 self.assertEqual("drafting is off" in done.stderr, architecture == "mamba")
