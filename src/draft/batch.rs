@@ -136,7 +136,7 @@ fn share_rows(
         }
     }
     let shape = curve.shape();
-    let prices = Prices::new(&shape, n_rows, longest);
+    let prices = Prices::new(&shape, jobs.len(), n_rows, longest);
     offers.clear();
     for (job, index) in jobs.iter().zip(0..).filter(|(job, _)| is_sharing(job)) {
         let chances = job.drafter.chances();

@@ -40,6 +40,10 @@ const ASSUMED_SLOPE: f64 = 0.25;
 /// By its remainder of four, the share of its last two rows' time that an untried size may save.
 const HOPE: [f64; 4] = [0.5, 0.0, 0.25, 0.0];
 
+/// A batch this large, and twice any that was measured, holds a prompt. Backends have other kernels
+/// for those, so a further row is taken to cost half as much.
+const LEAST_PROMPT_ROWS: f64 = 64.0;
+
 /// A knot with this many samples can be trusted to tell the baseline.
 const N_SETTLED: usize = 3;
 
@@ -79,6 +83,8 @@ pub struct Shape {
     times: [f64; N_KNOTS],
     /// How many samples each of the first rests on.
     n_samples: [u8; N_EXACT],
+    /// Those of the latest step that was reported.
+    pub(super) last_rows: usize,
 }
 
 impl CostCurve {
@@ -144,7 +150,7 @@ impl Default for Measured {
             n_reports: 0,
             last_knot: 0,
             usual_knot: 0,
-            shape: Shape::through(&[(1.0, 1.0)], [0; _]),
+            shape: Shape::through(&[(1.0, 1.0)], [0; _], 1),
         }
     }
 }
@@ -189,7 +195,7 @@ impl Measured {
             }
         }
         let n_samples = std::array::from_fn(|i| self.knots[i].samples.len as u8);
-        self.shape = Shape::through(&points[..n_points], n_samples);
+        self.shape = Shape::through(&points[..n_points], n_samples, n_rows);
     }
 }
 
@@ -212,7 +218,11 @@ impl Shape {
     ///
     /// Beyond them it errs low on both sides, since a size is measured only once it is chosen. A
     /// reply that drafts from its first step would otherwise never learn that a plain step is cheap.
-    pub(super) fn through(points: &[(f64, f64)], n_samples: [u8; N_EXACT]) -> Self {
+    pub(super) fn through(
+        points: &[(f64, f64)],
+        n_samples: [u8; N_EXACT],
+        last_rows: usize,
+    ) -> Self {
         let (first, last) = (points[0], points[points.len() - 1]);
         let slope_from = |from: (f64, f64)| (last.1 - from.1) / (last.0 - from.0);
         // One row has kernels of its own, and near sizes differ by little more than noise.
@@ -223,15 +233,22 @@ impl Shape {
             (None, [_]) => hoped,
             (None, _) => slope_from(first).clamp(0.0, hoped),
         };
+        let bend = LEAST_PROMPT_ROWS.max(2.0 * last.0);
         let times = KNOTS.map(|n_rows| {
             let n_rows = n_rows as f64;
             match points.partition_point(|point| point.0 < n_rows) {
                 0 => first.1 * n_rows / first.0,
-                i if i == points.len() => last.1 + slope * (n_rows - last.0),
+                i if i == points.len() => {
+                    last.1 + slope * (n_rows - last.0 - 0.5 * (n_rows - bend).max(0.0))
+                }
                 i => between(points[i - 1], points[i], n_rows),
             }
         });
-        Self { times, n_samples }
+        Self {
+            times,
+            n_samples,
+            last_rows,
+        }
     }
 
     /// The time to plan with. Kernels take rows in twos and fours, but a straight line never makes

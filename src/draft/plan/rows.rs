@@ -21,32 +21,34 @@ const MAX_LATER_ROWS: usize = 64;
 const MAX_GOING_ON: f32 = 0.99;
 
 /// What it costs to add rows to a step that has `n_rows` without drafts. The unit is one row's
-/// share of that step.
+/// share of a later step, since that is what a drafted token saves.
 pub struct Prices<'a> {
     shape: &'a Shape,
     n_rows: usize,
     unit: f64,
-    /// The first few prices, in whole steps of one sequence: its own row, and i more.
+    /// The first few prices in later steps, each for one sequence: its own row, and i more.
     steps: [f32; MAX_LATER_ROWS],
 }
 
 impl<'a> Prices<'a> {
     /// `max_len` is that of the longest draft on offer.
-    pub fn new(shape: &'a Shape, n_rows: usize, max_len: usize) -> Self {
+    pub fn new(shape: &'a Shape, n_sequences: usize, n_rows: usize, max_len: usize) -> Self {
+        // Rows that the last step did not have are a prompt's, and will soon be gone.
+        let n_later = shape.last_rows.clamp(n_sequences, n_rows);
         let mut prices = Self {
             shape,
             n_rows,
-            unit: shape.at(n_rows) / n_rows as f64,
+            unit: shape.at(n_later) / n_later as f64,
             steps: [1.0; MAX_LATER_ROWS],
         };
         for n_extra in 1..MAX_LATER_ROWS.min(max_len + 1) {
-            prices.steps[n_extra] += prices.of(n_extra) as f32;
+            prices.steps[n_extra] += prices.of(n_later, n_extra) as f32;
         }
         prices
     }
 
-    fn of(&self, n_extra: usize) -> f64 {
-        let added = self.shape.hoped(self.n_rows + n_extra) / self.unit - self.n_rows as f64;
+    fn of(&self, n_rows: usize, n_extra: usize) -> f64 {
+        let added = (self.shape.hoped(n_rows + n_extra) - self.shape.at(n_rows)) / self.unit;
         added.max(LEAST_ROW_COST * n_extra as f64)
     }
 
@@ -95,7 +97,7 @@ impl<'a> Prices<'a> {
         let (mut best, mut best_gain, mut saved) = (0, 0.0, 0.0);
         for (saving, n_extra) in savings.zip(1..) {
             saved += f64::from(saving);
-            let gain = saved - self.of(n_extra);
+            let gain = saved - self.of(self.n_rows, n_extra);
             if gain > best_gain {
                 (best, best_gain) = (n_extra, gain);
             }
@@ -111,8 +113,8 @@ mod tests {
     /// `time` is that of a step by its rows.
     fn extra_rows(time: fn(f64) -> f64, chances: &[f32], is_cut_short: bool) -> usize {
         let points: Vec<_> = (1..34).map(f64::from).map(|n| (n, time(n))).collect();
-        let (shape, mut savings) = (Shape::through(&points, [5; _]), Vec::new());
-        let prices = Prices::new(&shape, 1, chances.len());
+        let (shape, mut savings) = (Shape::through(&points, [5; _], 1), Vec::new());
+        let prices = Prices::new(&shape, 1, 1, chances.len());
         prices.appraise(chances, is_cut_short, |_, saving| savings.push(saving));
         prices.best_extra_rows(savings.into_iter())
     }

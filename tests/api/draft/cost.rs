@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use logitkit::{CostCurve, DraftStrategy::Adaptive, MAX_ROWS};
+use logitkit::{CostCurve, DraftStrategy::Adaptive, MAX_ROWS, draft_batch};
 use rand::prelude::*;
 
 use super::{drafter, fresh_text};
@@ -145,6 +145,27 @@ fn a_plain_step_is_tried_though_the_first_ones_had_drafts() {
     assert!(steps(&curve, &prompt, &output, paired, 1).contains(&1));
     let ratio = curve.relative_cost(17).unwrap() / paired(17);
     assert!((0.7..1.4).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn a_copy_is_drafted_beside_a_prompt() {
+    let (prompt, output) = edited_copy(200, 1);
+    let costs: [fn(f64) -> f64; 3] = [|n| 0.99 + 0.01 * n, |n| 0.6 + 0.4 * n, |n| 0.2 + 0.8 * n];
+    for cost in costs {
+        let curve = CostCurve::new();
+        for n_rows in (1..=24).rev().cycle().take(24 * 5) {
+            (curve.report(n_rows, Duration::from_secs_f64(cost(n_rows as f64)))).unwrap();
+        }
+        let mut drafter = drafter(Adaptive, |p| p.cost_curve = Some(curve.clone()));
+        drafter.add_prompt(&prompt).unwrap();
+        drafter.accept(&output[..8]).unwrap();
+        let [alone, beside] = [0, 500].map(|n_other_rows| {
+            let mut jobs = [drafter.job(32)];
+            draft_batch(&mut jobs, n_other_rows, None).unwrap();
+            jobs[0].draft().tokens.len()
+        });
+        assert!(beside >= alone.max(4), "{beside} and {alone}");
+    }
 }
 
 #[test]
