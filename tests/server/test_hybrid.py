@@ -125,7 +125,7 @@ class Hybrid(TinyModelTest):
         )
 
     def test_the_longest_draft_follows_the_context(self):
-        expected = {"llama": [20] * 4, "mamba": [0] * 4} | dict.fromkeys(HYBRIDS, [7, 7, 0, 2])
+        expected = {"llama": [20] * 4, "mamba": [0] * 4} | {key: [7, 7, 0, 2] for key in HYBRIDS}
         for architecture, lengths in expected.items():
             with self.subTest(architecture):
                 words = self.run_on(architecture, "LOGITKIT_WRITE_MAX_DRAFTS").stdout.split()
