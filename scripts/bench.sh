@@ -108,7 +108,8 @@ measure() {
 describe_machine() {
     local cpu arch
     cpu=$(LC_ALL=C lscpu | sed -n '/^Model name:/{s/^[^:]*: *//p;q}')
-    arch=$(g++ -march=native -Q --help=target | awk '$1 == "-march=" { print $2 }')
+    # g++ names a CPU that is newer than itself after the last one that it knows.
+    arch=$(rustc --print target-cpus | sed -n 's/^ *native .*(currently \(.*\))\.$/\1/p')
     echo "cpu $cpu ($arch), with $n_cores logical cores"
     # shellcheck source=/dev/null
     echo "system $(source /etc/os-release && echo "$PRETTY_NAME")"
